@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
+	$(if $(PIP_FIND_LINKS),--find-links "$(PIP_FIND_LINKS)")
+LAYERS := transforms features models reports orchestration
+
+.PHONY: demo test lint install pins
+
+demo: $(INSTALLED)
+	$(BIN)/practica demo
+
+test: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python .ci/check_layers.py
+	@# mypy cannot follow setuptools' package mapping, so it is shown the installed layout.
+	rm -rf .typecheck && mkdir -p .typecheck/practica
+	cd .typecheck/practica && ln -s ../../practica/*.py $(addprefix ../../,$(LAYERS)) .
+	cd .typecheck && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache -p practica
+
+install: $(INSTALLED)
+
+pins: $(INSTALLED)
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra dev pyproject.toml --output-file requirements.txt
+
+$(INSTALLED): requirements.txt pyproject.toml
+	test -x $(BIN)/uv || ($(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv)
+	$(UV_INSTALL) --compile-bytecode --requirement requirements.txt
+	$(UV_INSTALL) --no-deps --editable .
+	touch $@

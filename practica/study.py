@@ -1,0 +1,167 @@
+"""A study: the data, the models to fit, the policies to evaluate, and the rules to apply."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from practica.icu_sources import MimicSource
+from practica.settings import MAX_STAGES, Settings, Text, require_distinct
+from practica.table_sources import (
+    AdniSource,
+    EventsSource,
+    RegistrySource,
+    VisitsSource,
+    WideSource,
+)
+
+Name = Annotated[str, Field(pattern=r"^\w[\w .+-]*$", max_length=80)]
+Share = Annotated[float, Field(ge=0, le=1)]
+ModelName = Literal["tree", "switch_tree"]
+Source = VisitsSource | WideSource | EventsSource | RegistrySource | AdniSource | MimicSource
+CURRENT_PRACTICE = "current_practice"
+
+
+class CohortRule(Settings):
+    """Keeps the episodes whose first decision satisfies `sql`."""
+
+    name: Text
+    """The rule as the attrition table shows it."""
+    sql: Text
+
+
+class PolicySettings(Settings):
+    name: Name
+
+    @classmethod
+    def _expand(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return {"name": data.get("kind"), **data}
+
+
+class MostCommonPolicy(PolicySettings):
+    """Keep to the k treatments that the behavior model finds likeliest."""
+
+    kind: Literal["most_common"]
+    k: Annotated[int, Field(ge=1)] = 1
+    model: ModelName | None = None
+    """By default, the study's behavior model with the lowest log loss in development."""
+
+
+class RandomPolicy(PolicySettings):
+    """Every treatment equally often. In a `wide` trial, every treatment of that stage."""
+
+    kind: Literal["random"]
+
+
+class RulePolicy(PolicySettings):
+    """A guideline written as SQL."""
+
+    kind: Literal["rule"]
+    sql: Text
+    """Gives an action's label from the history features, or NULL for usual care."""
+
+
+class ColumnsPolicy(PolicySettings):
+    """A policy made elsewhere, stored beside each visit of a `visits` source."""
+
+    kind: Literal["columns"]
+    action: Text | None = None
+    """A column with the recommended action, empty for usual care."""
+    probabilities: dict[str, Text] = Field(default_factory=dict)
+    """Or, for each action, the column with its probability."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if bool(self.action) == bool(self.probabilities):
+            raise ValueError("give either action or probabilities")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.action] if self.action else list(self.probabilities.values())
+
+
+Policy = MostCommonPolicy | RandomPolicy | RulePolicy | ColumnsPolicy
+
+
+def _default_policies() -> list[Policy]:
+    return [
+        *(MostCommonPolicy(name=f"most_common_{k}", kind="most_common", k=k) for k in (1, 2, 3)),
+        RandomPolicy(name="random", kind="random"),
+    ]
+
+
+class Features(Settings):
+    """The history that is added to each state."""
+
+    lags: Annotated[int, Field(ge=0, le=10)] = 1
+    aggregates: list[Literal["mean", "max", "min", "sum"]] = ["mean", "max"]
+    """Running summaries of each numeric covariate."""
+
+
+class Checks(Settings):
+    """Limits that stop a run when the data breaks them."""
+
+    max_missing: dict[str, Share] = Field(default_factory=dict)
+    """The largest share of decisions at which a covariate, or `reward`, may be missing."""
+    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """The lowest and highest allowed value of a covariate, or of `reward`."""
+    min_patients: Annotated[int, Field(ge=1)] = 1
+
+
+class Evaluation(Settings):
+    """What is estimated, and how much support a verdict needs."""
+
+    min_ess: Annotated[float, Field(ge=2)] = 100
+    """Below this effective sample size, a policy is `unsupported`."""
+    discount: Annotated[float, Field(gt=0, le=1)] = 1
+    per_stage: bool = False
+    """Divide the return by the horizon."""
+    death_reward: float | None = None
+    """Earned at each stage after death. By default, the worst living reward or 0 if lower."""
+    q_model: Literal["default", "boosting", "network"] = "default"
+    resamples: Annotated[int, Field(ge=200, le=100_000)] = 1000
+    subgroups: dict[Text, Text] = Field(default_factory=dict)
+    """Names with SQL on the first decision's features."""
+
+
+class Study(Settings):
+    """The top level of a study file."""
+
+    name: Name
+    source: Annotated[Source, Field(discriminator="kind")]
+    cohort: list[CohortRule] = Field(default_factory=list)
+    features: Features = Field(default_factory=Features)
+    checks: Checks = Field(default_factory=Checks)
+    behavior_models: Annotated[list[ModelName], Field(min_length=1)] = ["tree", "switch_tree"]
+    policies: list[Annotated[Policy, Field(discriminator="kind")]] = Field(
+        default_factory=_default_policies
+    )
+    """By default, `most_common` with k = 1, 2 and 3, and `random`."""
+    horizon: Annotated[int, Field(ge=1, le=MAX_STAGES)] | None = None
+    """Stages to evaluate. By default all, or the median number rewarded if any is censored."""
+    evaluation: Evaluation = Field(default_factory=Evaluation)
+    development_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """The share of patients that policies are derived on. The rest evaluate them."""
+    period: Literal["quarter", "year"] | None = None
+    """The monitors' period. By default, quarters if they average 2,000 decisions."""
+    min_cell_size: Annotated[int, Field(ge=1)] = 5
+    """Smaller counts are hidden in the report."""
+    simulated: bool = False
+    """Marks the report as made from simulated data."""
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require_distinct([CURRENT_PRACTICE, *(p.name for p in self.policies)], "policy name")
+        require_distinct(self.behavior_models, "behavior model")
+        for policy in self.policies:
+            if policy.kind == "most_common" and policy.model not in (None, *self.behavior_models):
+                raise ValueError(f"policy '{policy.name}' needs {policy.model} in behavior_models")
+            if policy.kind == "columns" and self.source.kind != "visits":
+                raise ValueError(f"policy '{policy.name}' needs a source of kind visits")
+        return self
+
+    @property
+    def policy_columns(self) -> list[str]:
+        """The source columns that hold policies made elsewhere."""
+        return sorted({c for p in self.policies if p.kind == "columns" for c in p.columns})
