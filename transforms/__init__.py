@@ -1,0 +1,1 @@
+"""Raw files to cohort, trajectories and history features."""

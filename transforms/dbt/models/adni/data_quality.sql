@@ -1,0 +1,1 @@
+{{ count_set_aside(ref('adni_visits'), "'adnimerge'") }}

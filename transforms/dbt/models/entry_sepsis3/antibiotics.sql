@@ -1,0 +1,26 @@
+with systemic as (
+    select drug, route
+    from (select distinct drug, route from {{ source('staged', 'prescriptions') }})
+    semi join {{ ref('antibiotic_names') }} on contains(lower(drug), fragment)
+    where upper(route) not in ('OU', 'OS', 'OD', 'AU', 'AS', 'AD', 'TP')
+        and not regexp_matches(lower(route), 'ear|eye')
+        and not regexp_matches(lower(drug), 'cream|oint|\bgel\b|ophth|desensiti|penicillamine')
+),
+
+-- MIMIC-III gives a prescription's date only, so it is known once that day is over.
+orders as (
+    select *, {{ 'true' if var('prescriptions').dates_only else 'false' }} as date_only
+    from {{ source('staged', 'prescriptions') }}
+    semi join systemic using (drug, route)
+    where drug_type is distinct from 'BASE'
+)
+
+select distinct
+    stay_id,
+    patient_id,
+    starttime as antibiotic_time,
+    date_only,
+    starttime + to_days(date_only::integer) as known_at
+from orders
+join {{ ref('stays') }} using (hadm_id)
+where starttime >= if(date_only, date_trunc('day', intime), intime) and starttime < outtime

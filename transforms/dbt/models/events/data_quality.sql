@@ -1,0 +1,1 @@
+{{ count_set_aside(ref('event_rows'), 'source_table') }}

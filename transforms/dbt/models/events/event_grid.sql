@@ -1,0 +1,73 @@
+{% set grid = var('grid') %}
+{% set events = ref('event_rows') %}
+{% set dated = column_types(events).time == 'TIMESTAMP' %}
+
+with starts as (
+    select distinct patient_id, time from ({{ picked_events(events, grid.start) }})
+),
+
+deaths as (
+    select patient_id, min(time) as death_time
+    from ({{ picked_events(events, grid.death or grid.start) }})
+    where {{ 'true' if grid.death else 'false' }}
+    group by patient_id
+),
+
+{% if grid.every -%}
+records as (
+    select distinct patient_id, time from {{ events }} where timed and set_aside is null
+),
+
+planned as (
+    select
+        patient_id,
+        stage,
+        first_time + {{ span('(stage - 1) * ' ~ grid.every, dated) }} as decision_time,
+        first_time + {{ span('stage * ' ~ grid.every, dated) }} as next_time
+    from (select patient_id, min(time) as first_time from starts group by patient_id)
+    cross join generate_series(1, {{ grid.stages }}) as stages (stage)
+),
+
+-- Whether follow-up goes on is decided from the records before each time, never from later ones.
+followed as (
+    select
+        planned.*,
+        case
+            when death_time < next_time then 'death'
+            when next_time > (select max(time) from records) and stage < {{ grid.stages }}
+                then 'end_of_data'
+            when records.time < next_time - {{ span(grid.lost_after, dated) }} then 'dropout'
+            when next_time - {{ span(grid.every ~ ' / 2', dated) }} > (select max(time) from records)
+                then 'end_of_data'
+        end as interruption
+    from planned
+    asof left join records
+        on planned.patient_id = records.patient_id and planned.next_time > records.time
+    left join deaths on planned.patient_id = deaths.patient_id
+)
+{%- else -%}
+followed as (
+    select
+        patient_id,
+        row_number() over patient as stage,
+        time as decision_time,
+        lead(time) over patient as next_time,
+        case when death_time < next_time or next_time is null and death_time is not null
+            then 'death' end as interruption
+    from starts
+    left join deaths using (patient_id)
+    window patient as (partition by patient_id order by time)
+    qualify stage <= {{ grid.stages }}
+)
+{%- endif %}
+
+select
+    patient_id,
+    stage,
+    decision_time,
+    next_time,
+    interruption
+from followed
+qualify count(interruption) over (
+    partition by patient_id order by stage rows between unbounded preceding and 1 preceding
+) = 0

@@ -1,0 +1,62 @@
+{% set measures = var('measures') %}
+{% set events, grid = ref('event_rows'), ref('event_grid') %}
+{% set dated = column_types(grid).decision_time == 'TIMESTAMP' %}
+{% set columns = [] %}
+{% for role in ('covariates', 'outcomes') if execute %}
+    {% for label, measure in measures[role].items() %}
+        {% do columns.append((label, measure, role == 'covariates')) %}
+    {% endfor %}
+{% endfor %}
+
+with
+{% for label, measure, before in columns -%}
+measure_{{ loop.index }} as (
+    {{ event_measure(events, grid, measure, label, before, dated) }}
+),
+{% endfor %}
+
+{% if execute -%}
+given as (
+    {{ event_measure(events, grid, measures.action, 'the action', false, dated) }}
+),
+
+actions as (
+    select
+        patient_id,
+        stage,
+        {% if measures.action.labels -%}
+        [{% for label in measures.action.labels %}{{ text(label) }}, {% endfor %}][
+            1 + {{ dose_level('value::double', measures.action.cuts) }}
+        ]
+        {%- else -%}
+        coalesce(regexp_replace(value::varchar, '^(-?\d+)\.0$', '\1'), 'none')
+        {%- endif %} as label
+    from given
+)
+{%- endif %}
+
+select
+    patient_id as episode_id,
+    patient_id,
+    decision_time,
+    {{ 'decision_time' if dated else 'null::timestamp' }} as calendar_time,
+    case
+        {% for old, new in (measures.action.relabel if execute else {}).items() -%}
+        when actions.label = {{ text(old) }} then {{ text(new) }}
+        {% endfor -%}
+        when true then actions.label
+    end as action,
+    {{ (measures.action.probability if execute) or 'null' }}::double as propensity,
+    interruption as end_reason,
+    interruption is null as has_outcome,
+    struct_pack(
+        {% for label, measure, before in columns -%}
+        {{ name(label) }} := measure_{{ loop.index }}.value,
+        {% endfor -%}
+        "patient row" := patient_id
+    ) as fields
+from {{ grid }}
+join actions using (patient_id, stage)
+{% for column in columns -%}
+join measure_{{ loop.index }} using (patient_id, stage)
+{% endfor %}

@@ -1,0 +1,9 @@
+{{ config(materialized='view') }}
+
+select stay_id, concept, charted_at, known_at, value
+from {{ ref('observations') }}
+where set_aside is null
+
+union all
+
+select stay_id, concept, charted_at, known_at, value from {{ ref('derived_measurements') }}

@@ -1,0 +1,8 @@
+select
+    stay_id,
+    date_sub('year', dob, intime) as age,
+    dbsource as charting_system,
+    -- Dates are shifted per patient, and nothing reveals the real ones.
+    null::timestamp as calendar_time
+from {{ source('staged', 'icustays') }}
+join {{ source('staged', 'patients') }} using (subject_id)

@@ -1,0 +1,1 @@
+{{ metavision_ventilation(source('staged', 'procedureevents')) }}

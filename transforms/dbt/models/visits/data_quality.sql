@@ -1,0 +1,1 @@
+{{ count_set_aside(ref('visit_rows'), "'visits'") }}

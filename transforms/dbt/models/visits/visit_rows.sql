@@ -1,0 +1,1 @@
+{{ flag_repeats(source('staged', 'visits'), ['episode_id', 'decision_time'], var('duplicates')) }}

@@ -1,0 +1,1 @@
+{{ count_set_aside(ref('patient_rows'), "'patients'") }}

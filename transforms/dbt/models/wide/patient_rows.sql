@@ -1,0 +1,1 @@
+{{ flag_repeats(source('staged', 'patients'), ['patient_id'], var('duplicates')) }}

@@ -1,0 +1,57 @@
+{% set wide = var('wide') %}
+
+with stages as (
+    {% for stage in wide.stages -%}
+    {% set action = 'actions.stage_' ~ loop.index -%}
+    select
+        patient_id,
+        {{ loop.index }}::double as decision_time,
+        {{ action }} as action,
+        {% if stage.arms -%}
+        case {{ action }}
+            {% for arm, probability in stage.arms.items() -%}
+            when {{ text(arm) }} then {{ probability }}
+            {% endfor -%}
+        end
+        {%- else -%}
+        ({{ stage.probability or 'null' }})
+        {%- endif %}::double as propensity,
+        ({{ stage.reward or 0 }})::double as stage_reward,
+        ({{ wide.reward or 0 }})::double as final_reward,
+        {% for covariate in wide.covariates -%}
+        {{ 'fields.' ~ name(stage.columns[covariate]) if covariate in stage.columns else 'null' }} as covariate_{{ loop.index }},
+        {% endfor -%}
+        fields as source_row
+    from {{ ref('patient_rows') }}
+    where set_aside is null and actions.stage_1 is not null and {{ action }} is not null
+    {{ 'union all' if not loop.last }}
+    {% else -%}
+    select * from {{ ref('patient_rows') }}
+    {% endfor %}
+),
+
+rewarded as (
+    select
+        *,
+        stage_reward + if(decision_time = max(decision_time) over patient, final_reward, 0) as reward
+    from stages
+    window patient as (partition by patient_id)
+)
+
+select
+    patient_id as episode_id,
+    patient_id,
+    decision_time,
+    null::timestamp as calendar_time,
+    action,
+    propensity,
+    null::varchar as end_reason,
+    true as has_outcome,
+    struct_pack(
+        {% for covariate in wide.covariates -%}
+        {{ name(covariate) }} := covariate_{{ loop.index }},
+        {% endfor -%}
+        "stage reward" := reward
+    ) as fields,
+    source_row
+from rewarded

@@ -1,0 +1,210 @@
+"""The dbt project for one kind of source: its graph, and building part of it in process."""
+
+import gc
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from practica.errors import DataCheckError, InputError, PracticaError
+from practica.fingerprint import code_fingerprint, fingerprint
+from practica.transforms.database import configuration, connect, literal
+
+PROJECT = Path(__file__).parent / "dbt"
+VARIABLE = re.compile(r"\bvar\('(\w+)'")
+
+# Parsed projects. They hold nothing of any study, so one process parses each only once.
+_parsed: dict[str, tuple[bytes, bytes]] = {}
+
+
+@dataclass(frozen=True)
+class Node:
+    """A model or seed, with the staged tables, other nodes and variables that it reads."""
+
+    name: str
+    sources: list[str]
+    parents: list[str]
+    variables: list[str]
+    description: str
+    columns: dict[str, str]
+    meta: dict[str, Any]
+
+
+class DbtProject:
+    """Builds into `folder`/warehouse.duckdb, where each table is stamped with its fingerprint."""
+
+    def __init__(self, folder: Path, model_folders: Sequence[str]) -> None:
+        self.folder = folder
+        self.database = folder / "warehouse.duckdb"
+        self.folders = {f"folder_{i}": name for i, name in enumerate(model_folders, 1)}
+        self.code = code_fingerprint("practica.transforms", "dbt-core", "dbt-duckdb", "duckdb")
+
+    @cached_property
+    def _parse_folder(self) -> Path:
+        key = fingerprint(self.code, self.folders, str(PROJECT))
+        saved = self.folder / f"parsed-{key}"
+        if not saved.exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if key not in _parsed:
+                manifest = self._invoke(["parse"], {}, {})
+                listing = manifest.writable_manifest().to_dict(omit_none=False)
+                _parsed[key] = json.dumps(listing, default=str).encode(), manifest.to_msgpack()
+            for old in self.folder.glob("parsed-*"):
+                shutil.rmtree(old)
+            partial = Path(tempfile.mkdtemp(dir=self.folder))
+            (partial / "manifest.json").write_bytes(_parsed[key][0])
+            (partial / "manifest.msgpack").write_bytes(_parsed[key][1])
+            partial.rename(saved)
+        return saved
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return dict(json.loads((self._parse_folder / "manifest.json").read_bytes()))
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        nodes = {}
+        for node in self.manifest["nodes"].values():
+            if node["resource_type"] in ("model", "seed"):
+                parents = [p.split(".") for p in node["depends_on"].get("nodes", [])]
+                nodes[node["name"]] = Node(
+                    name=node["name"],
+                    sources=sorted(p[-1] for p in parents if p[0] == "source"),
+                    parents=sorted(p[-1] for p in parents if p[0] != "source"),
+                    variables=sorted(set(VARIABLE.findall(node["raw_code"]))),
+                    description=node["description"].strip(),
+                    columns={k: v["description"].strip() for k, v in node["columns"].items()},
+                    meta=node["config"]["meta"],
+                )
+        return nodes
+
+    def built(self) -> dict[str, str]:
+        """The fingerprint of each table that was built to the end."""
+        if not self.database.exists():
+            return {}
+        with connect(self.database, read_only=True) as db:
+            if not db.execute("from duckdb_tables() where table_name = 'built'").fetchall():
+                return {}
+            return dict(db.execute("select name, fingerprint from staged.built").fetchall())
+
+    def build(
+        self, stale: Mapping[str, str], variables: Mapping[str, Any], staged: Mapping[str, Path]
+    ) -> None:
+        """Build and test the nodes in `stale`, then record the fingerprints that it gives them."""
+        with connect(self.database) as db:
+            db.execute("create schema if not exists staged")
+            db.execute(
+                "create table if not exists staged.built (name varchar, fingerprint varchar)"
+            )
+            db.execute("delete from staged.built where list_contains(?, name)", [list(stale)])
+            for name, path in staged.items():
+                db.execute(f"create or replace view staged.{name} as from {literal(path)}")
+        command = ["build", "--exclude-resource-type", "unit_test", "--select", *stale]
+        results = self.run(command, variables, staged)
+        with connect(self.database) as db:
+            failed = [r for r in results if r.status in ("error", "fail")]
+            untrusted = {name for r in failed for name in r.node.depends_on_nodes}
+            done = [r.node for r in results if r.status == "success"]
+            done = [node.name for node in done if node.unique_id not in untrusted]
+            if done:
+                rows = [(name, stale[name]) for name in done]
+                db.executemany("insert into staged.built values (?, ?)", rows)
+        if failed:
+            raise self._explain(failed[0])
+
+    def run(
+        self, command: list[str], variables: Mapping[str, Any], staged: Mapping[str, Path]
+    ) -> list[Any]:
+        from dbt.contracts.graph.manifest import Manifest
+
+        saved = (self._parse_folder / "manifest.msgpack").read_bytes()
+        return list(self._invoke(command, variables, staged, Manifest.from_msgpack(saved)))
+
+    def compiled_sql(self, name: str) -> str:
+        """The model's SQL as it last ran."""
+        return (self.folder / "compiled" / f"{name}.sql").read_text(encoding="utf-8")
+
+    def _invoke(
+        self,
+        command: list[str],
+        variables: Mapping[str, Any],
+        staged: Mapping[str, Path],
+        manifest: Any = None,
+    ) -> Any:
+        from dbt.adapters.duckdb.connections import DuckDBConnectionManager
+        from dbt.cli.main import dbtRunner
+
+        settings = {"temp_directory": str(self.folder / "spill"), "preserve_insertion_order": False}
+        sandbox = {"paths": [str(path) for path in (*staged.values(), *PROJECT.rglob("*.csv"))]}
+        output = {
+            "type": "duckdb",
+            "path": str(self.database),
+            "config_options": configuration() | settings,
+            "plugins": [{"module": "practica.transforms.dbt_sandbox", "config": sandbox}],
+        }
+        profile = {"practica": {"target": "local", "outputs": {"local": output | {"threads": 1}}}}
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            # The profile is rendered as Jinja, which a brace in a path must not start.
+            text = json.dumps(_without_jinja(profile))
+            (Path(scratch) / "profiles.yml").write_text(text, encoding="utf-8")
+            options = {
+                "--project-dir": PROJECT,
+                "--profiles-dir": scratch,
+                "--target": "local",
+                "--target-path": scratch,
+                "--log-path": scratch,
+                "--log-level": "none",
+                "--log-level-file": "none",
+                "--vars": json.dumps({**variables, **self.folders}, ensure_ascii=False),
+            }
+            flags = [str(part) for option in options.items() for part in option]
+            flags += ["--no-write-json", "--no-partial-parse", "--no-send-anonymous-usage-stats"]
+            try:
+                outcome = dbtRunner(manifest).invoke([*command, *flags])
+            finally:
+                # dbt keeps the file locked until its connections are collected.
+                DuckDBConnectionManager.close_all_connections()
+                gc.collect()
+            if outcome.exception:
+                raise outcome.exception
+            for compiled in Path(scratch).glob("compiled/*/models/core/*.sql"):
+                (self.folder / "compiled").mkdir(exist_ok=True)
+                compiled.replace(self.folder / "compiled" / compiled.name)
+        return outcome.result
+
+    def _explain(self, result: Any) -> PracticaError:
+        lines = (result.message or "").strip().split("\n")
+        detail = " ".join(
+            line.strip() for line in lines[1:3] if not line.strip().startswith("LINE")
+        )
+        if "practica: " in detail:
+            return InputError(detail.split("practica: ", 1)[1])
+        if result.status == "fail":
+            meta = self.nodes[result.node.depends_on_nodes[0].split(".")[-1]].meta
+            where = (
+                f" Look for repeated rows in {meta['tests_blame']}."
+                if "tests_blame" in meta
+                else ""
+            )
+            return DataCheckError(
+                f"The test {result.node.name} failed on {result.failures} rows.{where}"
+            )
+        setting = result.node.config.meta.get("study_sql")
+        if setting and re.match(
+            r"(Binder|Conversion|Catalog|Invalid Input|Out of Range) Error", detail
+        ):
+            return InputError(f"The SQL in {setting} does not fit the data: {detail}")
+        return PracticaError(f"Building {result.node.name} failed: {result.message}")
+
+
+def _without_jinja(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_jinja(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_jinja(item) for item in value]
+    return value.replace("{", "{{ '{' }}") if isinstance(value, str) else value

@@ -1,0 +1,244 @@
+"""A user's table, giving each column as ids, labels, numbers or times, or saying why it cannot."""
+
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from practica.errors import InputError, suggest
+from practica.settings import MAX_ACTIONS
+from practica.table_sources import FileSource
+from practica.transforms.files.dates import date_readings
+from practica.transforms.files.formats import read_cells
+from practica.transforms.files.headers import find_column, loosely
+from practica.transforms.files.numbers import NumberReadings
+
+MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "."}
+# These can be real categories, so they are missing only among numbers and dates.
+NO_VALUE = {"none", "-", "--", "\u2013", "\u2014", "?", "missing", "unknown", "nd", "n.d."}
+TRUTH = {"true": "1", "false": "0"}
+
+
+class SourceTable:
+    """The `wanted` columns of one table, or all of them. Blank rows are dropped."""
+
+    def __init__(
+        self, files: Sequence[Path], wanted: Collection[str], settings: FileSource
+    ) -> None:
+        parts = [read_cells(file, wanted, settings) for file in files]
+        self.settings, self.delimiter, self.header = settings, parts[0].delimiter, parts[0].header
+        self.name = str(files[0]) if len(files) == 1 else f"the files under {files[0].parent}"
+        first = parts[0].frame.columns
+        for file, part in zip(files, parts, strict=True):
+            if sorted(map(loosely, part.frame.columns)) != sorted(map(loosely, first)):
+                raise InputError(f"{file} and {files[0]} have different columns.")
+        spelling = {loosely(name): name for name in first}
+        frames = [parts[0].frame]
+        frames += [p.frame.rename(columns=lambda name: spelling[loosely(name)]) for p in parts[1:]]
+        frame = pd.concat(frames)
+        blank = np.ones(len(frame), bool)
+        for _, cells in frame.items():
+            empty = cells.str.strip() == "" if cells.dtype == "str" else False
+            blank &= (cells.isna() | empty).to_numpy()
+        self.row_numbers = frame.index[~blank]
+        self.frame = frame[~blank].reset_index(drop=True)
+        if self.frame.empty and len(first):
+            raise InputError(f"{self.name} has a header but no rows.")
+
+    def find(self, name: str) -> str | None:
+        return find_column(name, self.frame.columns)
+
+    def _cells(self, name: str) -> pd.Series:
+        if (column := self.find(name)) is None:
+            raise InputError(f"{self.name} has no column '{name}'. {suggest(name, self.header)}")
+        return self.frame[column]
+
+    def _distinct(self, name: str) -> tuple[np.typing.NDArray[np.intp], pd.Series]:
+        """Each row's index among the distinct values, and those as text, missing where blank."""
+        codes, values = pd.factorize(self._cells(name), use_na_sentinel=False)
+        texts = pd.Series(values if values.dtype == "str" else map(_as_text, values), dtype="str")
+        texts = texts.str.strip(" \t\r\n\u00a0\u200b").str.normalize("NFC")
+        declared = {spelling.lower() for spelling in self.settings.missing}
+        sentinel = texts.str.lower().str.replace(r"[.,]0+$", "", regex=True).isin(declared)
+        return codes, texts.mask(texts.str.lower().isin(MISSING | declared) | sentinel)
+
+    def _refuse(self, name: str, rows: np.typing.NDArray[np.bool_], problem: str) -> InputError:
+        first = int(np.argmax(rows))
+        others = f" (and {rows.sum() - 1:,} more rows)" if rows.sum() > 1 else ""
+        return InputError(
+            f"In {self.name}, column '{name}', row {self.row_numbers[first]}{others}: "
+            f"'{self._cells(name).iloc[first]}' {problem}"
+        )
+
+    def ids(self, name: str) -> pd.Series:
+        """Text, so that leading zeros stay."""
+        codes, texts = self._distinct(name)
+        rounded = texts.str.fullmatch(r"\d[.,]\d+[eE]\+\d+").to_numpy()
+        if rounded.any():
+            problem = "is an id that a spreadsheet has rounded. Export the column as text."
+            raise self._refuse(name, rounded[codes], problem)
+        if texts.dropna().str.fullmatch(r"\d+\.0").all():
+            texts = texts.str.removesuffix(".0")
+        return _expand(texts, codes)
+
+    def labels(self, name: str) -> pd.Series:
+        """Text, with a number spelled the same way whatever saved it."""
+        codes, texts = self._distinct(name)
+        if texts.dropna().str.fullmatch(r"-?\d+(?:[.,]\d+)?").all():
+            texts = texts.str.replace(r"[.,]0+$", "", regex=True)
+            texts = texts.str.replace(r",(\d{1,2})$", r".\1", regex=True)
+        if texts.dropna().str.lower().isin(TRUTH).all():
+            texts = texts.str.lower()
+        return _expand(texts, codes)
+
+    def actions(self, *names: str) -> list[pd.Series]:
+        """Labels after `relabel`, checked together since they form one set of actions."""
+        columns = [self.labels(name).replace(self.settings.relabel) for name in names]
+        distinct = pd.concat(columns).dropna().drop_duplicates().sort_values()
+        where = f"In {self.name}, column '{names[0]}'"
+        if len(distinct) > MAX_ACTIONS:
+            raise InputError(
+                f"{where} has {len(distinct):,} different actions; {MAX_ACTIONS} is the limit. "
+                "Group them with source.relabel, or bin doses with a source of kind events."
+            )
+        for _, alike in distinct.groupby(distinct.str.casefold()):
+            if len(alike) > 1:
+                a, b = alike.iloc[:2]
+                raise InputError(
+                    f"{where} has both '{a}' and '{b}'. Merge them, or name them apart, with "
+                    f"source.relabel, such as {{'{b}': '{a}'}}."
+                )
+        return columns
+
+    def numbers(self, name: str) -> pd.Series:
+        values = self.values(name)
+        if values.dtype != float:
+            raise self._refuse(name, values.notna().to_numpy(), "is not a number.")
+        return values
+
+    def times(self, name: str, dates_only: bool = False) -> pd.Series:
+        """Timestamps or, unless `dates_only`, numbers."""
+        values = self.values(name, as_time=True)
+        if values.dtype.kind == "M" or (values.dtype == float and not dates_only):
+            return values
+        if values.isna().all():
+            return pd.Series(pd.NaT, values.index, dtype="datetime64[us]")
+        raise self._refuse(
+            name, values.notna().to_numpy(), "is not a date. Write it as 2024-03-31."
+        )
+
+    def covariate(self, name: str) -> pd.Series:
+        values = self.values(name)
+        if values.dtype.kind == "M":
+            problem = "is a date, and a covariate must be a number or a category."
+            raise self._refuse(name, values.notna().to_numpy(), problem)
+        return values
+
+    def values(self, name: str, as_time: bool = False) -> pd.Series:
+        """Numbers or timestamps if most cells are, in which case all must be; otherwise labels."""
+        cells = self._cells(name)
+        if loosely(name) in map(loosely, self.settings.categorical):
+            return self.labels(name)
+        if cells.dtype.kind == "M":
+            return pd.to_datetime(cells, utc=True).dt.tz_localize(None).dt.as_unit("us")
+        if cells.dtype.kind in "biuf":
+            # By way of text, a single-precision 2.6 becomes 2.6 and not 2.5999999.
+            exact = cells.astype("str") if cells.dtype == np.float32 else cells
+            declared = pd.to_numeric(pd.Series(self.settings.missing), errors="coerce")
+            return exact.astype(float).mask(lambda numbers: numbers.isin(declared))
+        codes, texts = self._distinct(name)
+        texts = texts.mask(texts.str.lower().isin(NO_VALUE))
+        if texts.isna().all():
+            return self.labels(name) if self.labels(name).notna().any() else _nothing(len(codes))
+        present, rows = texts.notna().to_numpy(), np.bincount(codes, minlength=len(texts))
+        numbers = NumberReadings(texts.str.lower().replace(TRUTH))
+        if as_time and texts.dropna().str.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d").all():
+            texts = texts.str.replace(r"(\d{4})(\d\d)", r"\1-\2-", n=1, regex=True)
+        elif rows[numbers.readable].sum() * 2 > rows[present].sum():
+            return _expand(self._as_numbers(name, numbers, present, codes), codes)
+        readings = date_readings(texts.fillna(""))
+        if (
+            as_time
+            or max(rows[r.notna()].sum() for r in readings.values()) * 2 > rows[present].sum()
+        ):
+            return _expand(self._as_dates(name, readings, present, codes), codes)
+        return self.labels(name)
+
+    def _as_numbers(
+        self,
+        name: str,
+        numbers: NumberReadings,
+        present: np.typing.NDArray[np.bool_],
+        codes: np.typing.NDArray[np.intp],
+    ) -> pd.Series:
+        unreadable = present & ~numbers.readable.to_numpy()
+        if unreadable.any():
+            raise self._refuse(
+                name,
+                unreadable[codes],
+                "is not a number, as most of the column is. Correct it, list it under "
+                "source.missing, or list the column under source.categorical.",
+            )
+        if self.settings.decimal or not numbers.ambiguous.any():
+            return numbers.values(self.settings.decimal or ".")
+        marks = numbers.marks or self._decimal_marks
+        if not marks and self.delimiter != ";" and (numbers.point < numbers.comma).any():
+            marks = {"."}
+        if len(marks) != 1:
+            raise self._refuse(
+                name,
+                numbers.ambiguous.to_numpy()[codes],
+                "has either a decimal mark or a thousands separator. Say which mark is the "
+                "decimal one with source.decimal: '.' or ','.",
+            )
+        return numbers.values(*marks)
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
+        texts = (cells.drop_duplicates() for _, cells in self.frame.select_dtypes("str").items())
+        return {mark for text in texts for mark in NumberReadings(text.str.strip()).marks}
+
+    def _as_dates(
+        self,
+        name: str,
+        readings: dict[str, pd.Series],
+        present: np.typing.NDArray[np.bool_],
+        codes: np.typing.NDArray[np.intp],
+    ) -> pd.Series:
+        if self.settings.date_order:
+            readings = {self.settings.date_order: readings[self.settings.date_order]}
+        best = max(readings.values(), key=lambda dates: dates.notna().sum())
+        unreadable = present & best.isna().to_numpy()
+        if unreadable.any():
+            problem = "is not a date, or has another order of day and month than the rest. "
+            fix = "Write it as 2024-03-31, or list it under source.missing."
+            raise self._refuse(name, unreadable[codes], problem + fix)
+        fitting = {
+            order: dates for order, dates in readings.items() if dates[present].notna().all()
+        }
+        for dates in fitting.values():
+            differs = present & (dates != best).to_numpy()
+            if differs.any():
+                orders = " or ".join(fitting)
+                problem = f"can be read in more than one order. Set source.date_order to {orders}."
+                raise self._refuse(name, differs[codes], problem)
+        return best
+
+
+def _as_text(value: object) -> str | None:
+    if pd.isna(value):
+        return None
+    if isinstance(value, float | Decimal | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _nothing(length: int) -> pd.Series:
+    return pd.Series(np.full(length, np.nan))
+
+
+def _expand(distinct: pd.Series, codes: np.typing.NDArray[np.intp]) -> pd.Series:
+    return distinct.iloc[codes].reset_index(drop=True)

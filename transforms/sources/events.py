@@ -1,0 +1,121 @@
+"""Timestamped tables, staged as one long table with a struct of columns for each."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from practica.errors import InputError
+from practica.study import Study
+from practica.table_sources import EventMeasure, EventRows, EventsSource
+from practica.transforms.files.locate import named_table
+from practica.transforms.files.source_table import SourceTable
+from practica.transforms.sources.plan import (
+    SourcePlan,
+    Sql,
+    StagedFields,
+    StagedTable,
+    check_sql,
+    mentioned,
+    other_fields,
+    struct,
+)
+
+NO_ACTION = "none"
+
+
+def plan(source: EventsSource, study: Study) -> SourcePlan:
+    uses: dict[str, EventRows] = {"start": source.start, "action": source.action}
+    uses |= {"death": source.death} if source.death else {}
+    uses |= {f"covariates.{name}": measure for name, measure in source.covariates.items()}
+    uses |= {f"outcomes.{name}": measure for name, measure in source.outcomes.items()}
+
+    def key(rows: EventRows) -> tuple[str, str | None]:
+        static = isinstance(rows, EventMeasure) and rows.static
+        return rows.table, None if static else rows.time or source.time
+
+    parts = {part: f"part_{i}" for i, part in enumerate(dict.fromkeys(map(key, uses.values())))}
+    one_file = [source.path] if source.path.is_file() else None
+    files = {part: one_file or named_table(source.path, part[0]) for part in parts}
+
+    def texts(part: tuple[str, str | None]) -> dict[str, str | None]:
+        return {
+            f"source.{use}.{setting}": getattr(rows, setting, None)
+            for use, rows in uses.items()
+            for setting in ("where", "value")
+            if key(rows) == part
+        }
+
+    def write(target: Path) -> None:
+        staged = [_stage(files[p], p[1], texts(p), name, source) for p, name in parts.items()]
+        timed = [(t, files[p][0]) for t, p in zip(staged, parts, strict=True) if p[1]]
+        for (one, one_file), (other, other_file) in pairwise(timed):
+            if one["time"].type != other["time"].type:
+                raise InputError(
+                    f"One of {one_file} and {other_file} gives its times as dates and the other "
+                    "as numbers. They must agree."
+                )
+        parquet.write_table(pa.concat_tables(staged, promote_options="permissive"), target)
+
+    def variables(use: str) -> dict[str, Any]:
+        rows = uses[use]
+        settings = rows.model_dump() | {"part": parts[key(rows)]}
+        for name in ("where", "value"):
+            if settings.get(name):
+                columns = StagedFields("events", settings["part"])
+                settings[name] = Sql(settings[name], f"source.{use}.{name}", columns)
+        return settings
+
+    labels = _dose_labels(source.action.cuts) if source.action.cuts is not None else None
+    fields = [*source.covariates, *source.outcomes]
+    every_file = [file for paths in files.values() for file in paths]
+    return SourcePlan(
+        folders=("events",),
+        tables=[StagedTable("events", every_file, (source,), write)],
+        covariates=list(source.covariates),
+        reward=Sql(source.reward, "source.reward", fields, True) if source.reward else None,
+        cohort_columns=list(source.covariates),
+        actions=labels and list(dict.fromkeys(source.relabel.get(x, x) for x in labels)),
+        variables={
+            "grid": {
+                "start": variables("start"),
+                "death": variables("death") if source.death else None,
+                "every": source.every,
+                "stages": source.stages,
+                "lost_after": source.lost_after or source.every,
+            },
+            "measures": {
+                "action": variables("action") | {"labels": labels, "relabel": source.relabel},
+                "covariates": {n: variables(f"covariates.{n}") for n in source.covariates},
+                "outcomes": {n: variables(f"outcomes.{n}") for n in source.outcomes},
+            },
+        },
+    )
+
+
+def _stage(
+    files: list[Path],
+    time: str | None,
+    texts: dict[str, str | None],
+    part: str,
+    source: EventsSource,
+) -> pa.Table:
+    names = mentioned(texts.values())
+    table = SourceTable(files, [source.patient, *filter(None, [time]), *names], source)
+    patient = table.ids(source.patient)
+    check_sql(table, texts, reward=False)
+    columns = {
+        "source_table": pa.array(pd.Series(files[0].name, patient.index, dtype="str")),
+        "timed": pa.array(pd.Series(time is not None, patient.index)),
+        "patient_id": pa.array(patient),
+        part: struct(other_fields(table, names, {source.patient: patient})),
+    }
+    return pa.table(columns | ({"time": pa.array(table.times(time))} if time else {}))
+
+
+def _dose_labels(cuts: list[float]) -> list[str]:
+    bins = [f"{low:g} to {high:g}" for low, high in pairwise([0, *cuts])]
+    return [NO_ACTION, *bins, f"over {max(cuts, default=0):g}"]

@@ -1,0 +1,115 @@
+"""A rheumatoid arthritis registry: patients, visits, and drug starts and stops."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from practica.errors import InputError, suggest
+from practica.study import Study
+from practica.table_sources import RegistrySource
+from practica.transforms.files.locate import named_table
+from practica.transforms.files.source_table import SourceTable
+from practica.transforms.sources.plan import SourcePlan, Sql, StagedTable, struct
+
+CDAI_PARTS = ["tender_joints", "swollen_joints", "patient_global", "evaluator_global"]
+COLUMNS = {
+    "patients": ["patient_id", "birth_year", "sex", "death_date"],
+    "visits": ["patient_id", "visit_date", *CDAI_PARTS],
+    "drugs": ["patient_id", "drug", "start_date", "stop_date"],
+}
+COVARIATES = ["age", "sex", "cdai", *CDAI_PARTS, "on_csdmard"]
+ACTIONS = [
+    *("no DMARD", "csDMARD", "TNF mono", "TNF combo", "non-TNF mono", "non-TNF combo"),
+    *("JAK mono", "JAK combo", "other"),
+]
+Columns = dict[str, pd.Series]
+
+
+def plan(source: RegistrySource, study: Study) -> SourcePlan:
+    standard = {name for names in COLUMNS.values() for name in names}
+    for name in sorted(set(source.columns) - standard):
+        raise InputError(f"source.columns has no '{name}'. {suggest(name, sorted(standard))}")
+    extra = [name for name in source.covariates if name.casefold() not in COVARIATES]
+    named: dict[str, str] = {str(name): file for name, file in source.tables.items()}
+    files = {name: named_table(source.path, named.get(name, name)) for name in COLUMNS}
+
+    def theirs(name: str) -> str:
+        return source.columns.get(name, name)
+
+    def read(name: str) -> SourceTable:
+        return SourceTable(files[name], [*map(theirs, COLUMNS[name]), *extra], source)
+
+    def patients(table: SourceTable) -> Columns:
+        death = theirs("death_date")
+        recorded = table.find(death) or "death_date" in source.columns
+        return {
+            "birth_year": table.numbers(theirs("birth_year")),
+            "sex": table.labels(theirs("sex")),
+            "death_date": table.times(death, dates_only=True)
+            if recorded
+            else pd.Series(pd.NaT, table.frame.index, dtype="datetime64[us]"),
+        }
+
+    def visits(table: SourceTable) -> Columns:
+        others = read("patients")
+        for name in extra:
+            if not table.find(name) and not others.find(name):
+                hint = suggest(name, [*table.header, *others.header])
+                raise InputError(f"Neither {table.name} nor {others.name} has '{name}'. {hint}")
+        columns = {name: table.numbers(theirs(name)) for name in CDAI_PARTS}
+        for name in CDAI_PARTS[2:]:
+            # A few high values are typing errors, and dbt sets them aside.
+            if not source.global_scale and (columns[name].dropna() > 10).mean() > 0.02:
+                raise InputError(
+                    f"In {table.name}, column '{theirs(name)}' often passes 10. If it is in "
+                    "millimetres, set source.global_scale to 100."
+                )
+        return {"visit_date": table.times(theirs("visit_date"), dates_only=True), **columns}
+
+    def drugs(table: SourceTable) -> Columns:
+        dates = {name: table.times(theirs(name), dates_only=True) for name in COLUMNS["drugs"][2:]}
+        return {"drug": table.labels(theirs("drug")), **dates}
+
+    def staged(name: str, columns: Callable[[SourceTable], Columns], *also: str) -> StagedTable:
+        def write(target: Path) -> None:
+            table = read(name)
+            patient = table.ids(theirs("patient_id"))
+            fields = {
+                covariate: table.covariate(covariate)
+                for covariate in extra
+                if table.find(covariate)
+            }
+            plain = {"patient_id": patient, "position": table.frame.index, **columns(table)}
+            arrays = {column: pa.array(values) for column, values in plain.items()}
+            arrays["fields"] = struct({"patient row": patient, **fields})
+            parquet.write_table(pa.table(arrays), target)
+
+        return StagedTable(name, [f for n in (name, *also) for f in files[n]], (source,), write)
+
+    covariates = COVARIATES + extra
+    return SourcePlan(
+        folders=("ra_registry",),
+        tables=[
+            staged("patients", patients),
+            staged("visits", visits, "patients"),
+            staged("drugs", drugs),
+        ],
+        covariates=covariates,
+        reward=Sql(source.reward, "source.reward", covariates, True),
+        cohort_columns=covariates,
+        actions=ACTIONS,
+        ranges={"cdai": (0, 76)},
+        variables={
+            "duplicates": {"keep": source.duplicates},
+            "extra_drugs": [{"name": k, "drug_class": v} for k, v in source.drugs.items()],
+            "registry": {
+                "covariates": extra,
+                "global_scale": source.global_scale or 10,
+                "gap_days": source.gap_days,
+                "start_days": source.start_days,
+            },
+        },
+    )

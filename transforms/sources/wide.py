@@ -1,0 +1,105 @@
+"""A trial stored with one row per patient and columns for each stage."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from practica.errors import InputError, suggest
+from practica.settings import MAX_COVARIATES
+from practica.study import Study
+from practica.table_sources import WideSource
+from practica.transforms.files.locate import table_files
+from practica.transforms.files.source_table import SourceTable
+from practica.transforms.sources.plan import (
+    SourcePlan,
+    Sql,
+    StagedFields,
+    StagedTable,
+    check_sql,
+    mentioned,
+    other_fields,
+    struct,
+)
+
+# The field in which a stage's row carries its reward.
+REWARD = "stage reward"
+FIELDS = StagedFields("patients")
+
+
+def plan(source: WideSource, study: Study) -> SourcePlan:
+    files = table_files(source.path)
+    known, stages = {name: name for name in source.covariates}, []
+    for number, stage in enumerate(source.stages, 1):
+        known = known | stage.covariates
+        stages.append(_stage_variables(source, number, known))
+    if len(known) > MAX_COVARIATES:
+        raise InputError(f"There are {len(known):,} covariates; {MAX_COVARIATES:,} is the limit.")
+    columns = [*source.covariates, *(c for s in source.stages for c in s.covariates.values())]
+    texts = {f"cohort rule '{rule.name}'": rule.sql for rule in study.cohort}
+    texts |= {sql.setting: sql.text for s in stages for sql in s.values() if isinstance(sql, Sql)}
+    texts |= {"source.reward": source.reward} if source.reward else {}
+
+    def write(target: Path) -> None:
+        action_columns, extra = [s.action for s in source.stages], mentioned(texts.values())
+        wanted = [*filter(None, [source.patient]), *action_columns, *columns, *extra]
+        table = SourceTable(files, wanted, source)
+        check_sql(table, texts, reward=False)
+        numbered = pd.Series(range(1, len(table.frame) + 1), dtype="str")
+        patient = table.ids(source.patient) if source.patient else numbered
+        actions = table.actions(*action_columns)
+        _check_arms(table, source, actions)
+        fields = {"patient row": patient} | {name: table.covariate(name) for name in columns}
+        staged = {
+            "patient_id": pa.array(patient),
+            "position": pa.array(table.frame.index),
+            "actions": struct({f"stage_{k}": labels for k, labels in enumerate(actions, 1)}),
+            "fields": struct(other_fields(table, extra, fields)),
+        }
+        parquet.write_table(pa.table(staged), target)
+
+    rewarded = source.reward or any(stage.reward for stage in source.stages)
+    return SourcePlan(
+        folders=("wide",),
+        tables=[StagedTable("patients", files, (source, texts), write)],
+        covariates=list(known),
+        reward=Sql(REWARD, "source.reward", [REWARD], True) if rewarded else None,
+        cohort_columns=StagedFields("patients", alias="source_row"),
+        variables={
+            "duplicates": {"keep": source.duplicates},
+            "wide": {
+                "stages": stages,
+                "covariates": list(known),
+                "reward": Sql(source.reward, "source.reward", FIELDS) if source.reward else None,
+            },
+        },
+    )
+
+
+def _stage_variables(source: WideSource, number: int, known: dict[str, str]) -> dict[str, Any]:
+    stage, setting = source.stages[number - 1], f"stage {number}'s"
+    later = [s.action for s in source.stages[number - 1 :]] + [source.reward or ""]
+    for column in known.values():
+        if column.casefold() in map(str.casefold, later):
+            raise InputError(f"'{column}' is not yet known at stage {number}, so is no covariate.")
+    arms = stage.probabilities
+    return {
+        "columns": known,
+        "arms": arms if isinstance(arms, dict) else None,
+        "probability": Sql(arms, f"{setting} probabilities", FIELDS)
+        if isinstance(arms, str)
+        else None,
+        "reward": Sql(stage.reward, f"{setting} reward", FIELDS) if stage.reward else None,
+    }
+
+
+def _check_arms(table: SourceTable, source: WideSource, actions: list[pd.Series]) -> None:
+    for stage, labels in zip(source.stages, actions, strict=True):
+        if isinstance(stage.probabilities, dict):
+            for arm in sorted(set(labels.dropna()) - set(stage.probabilities)):
+                raise InputError(
+                    f"In {table.name}, column '{stage.action}' has the arm '{arm}', which has no "
+                    f"probability. {suggest(arm, stage.probabilities)}"
+                )

@@ -1,0 +1,99 @@
+"""Staging and dbt for one study, redoing only what is out of date."""
+
+import shutil
+from collections.abc import Callable, Iterable
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pandas as pd
+
+from practica.fingerprint import FileFingerprints, code_fingerprint, fingerprint
+from practica.study import Study
+from practica.transforms.database import connect
+from practica.transforms.dbt_project import DbtProject
+from practica.transforms.source_plans import compile_sql, dbt_variables, plan_source
+
+READERS = ("pandas", "pyarrow", "duckdb", "charset-normalizer", "openpyxl", "pyreadstat")
+
+
+class Transformation:
+    """Works under `folder`. `announce` is told of each piece of work before it starts."""
+
+    def __init__(self, study: Study, folder: Path, announce: Callable[[str], None]) -> None:
+        self.folder, self.announce = folder, announce
+        self.plan = plan_source(study)
+        self.variables = dbt_variables(study, self.plan)
+        self.project = DbtProject(folder / "dbt", self.plan.folders)
+        self.tables = {table.name: table for table in self.plan.tables}
+        self._file_fingerprint = FileFingerprints(folder / "files.json")
+        self._staged: dict[str, str] = {}
+        self._models: dict[str, str] = {}
+
+    def staged_fingerprint(self, name: str) -> str:
+        if name not in self._staged:
+            table, code = self.tables[name], code_fingerprint("practica.transforms", *READERS)
+            files = [(file.name, self._file_fingerprint(file)) for file in table.files]
+            self._staged[name] = fingerprint(files, table.settings, code)
+        return self._staged[name]
+
+    def model_fingerprint(self, name: str) -> str:
+        if name not in self._models:
+            node = self.project.nodes[name]
+            self._models[name] = fingerprint(
+                name,
+                self.project.code,
+                self.project.folders,
+                [self.variables[variable] for variable in node.variables],
+                [self.staged_fingerprint(source) for source in node.sources],
+                [self.model_fingerprint(parent) for parent in node.parents],
+            )
+        return self._models[name]
+
+    def staged_path(self, name: str) -> Path:
+        return self.folder / "staged" / name / f"{self.staged_fingerprint(name)}.parquet"
+
+    def stage(self, name: str) -> Path:
+        path = self.staged_path(name)
+        if not path.exists():
+            files = self.tables[name].files
+            size = sum(file.stat().st_size for file in files) / 1e6
+            more = f" and {len(files) - 1} more" if len(files) > 1 else ""
+            self.announce(f"Reading {files[0].name}{more} ({size:,.1f} MB)")
+            shutil.rmtree(path.parent, ignore_errors=True)
+            path.parent.mkdir(parents=True)
+            self.tables[name].write(path.with_suffix(".partial"))
+            path.with_suffix(".partial").rename(path)
+        return path
+
+    def current_models(self) -> set[str]:
+        built = self.project.built()
+        return {
+            name for name in self.project.nodes if built.get(name) == self.model_fingerprint(name)
+        }
+
+    def build(self, names: Iterable[str]) -> set[str]:
+        """Bring these models and all before them up to date. Returns those that were built."""
+        stale = self._with_ancestors(names) - self.current_models()
+        if stale:
+            staged = {name: self.stage(name) for name in self.tables}
+            self.announce(f"Building {len(stale)} tables with dbt")
+            fingerprints = {name: self.model_fingerprint(name) for name in sorted(stale)}
+            self.project.build(fingerprints, compile_sql(self.variables, staged), staged)
+        return stale
+
+    def query(self, sql: str) -> pd.DataFrame:
+        with connect(self.project.database, read_only=True) as db:
+            return db.execute(sql).df()
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """The models, each after its parents."""
+        graph = {name: node.parents for name, node in self.project.nodes.items()}
+        wanted = set(names)
+        return [name for name in TopologicalSorter(graph).static_order() if name in wanted]
+
+    def _with_ancestors(self, names: Iterable[str]) -> set[str]:
+        found = set(names)
+        for name in reversed(self.in_order(self.project.nodes)):
+            if name in found:
+                found.update(self.project.nodes[name].parents)
+        return found
