@@ -1,0 +1,20 @@
+"""Behavior models, target policies, evaluation and simulators. Arrays and frames in and out."""
+
+from practica.models.behavior.decision_tree import CalibratedTree
+from practica.models.behavior.switch_tree import SwitchTree
+from practica.models.episodes import Episodes
+from practica.models.evaluation.evaluate import Evaluation, evaluate
+from practica.models.evaluation.importance_sampling import importance_sampling
+from practica.models.evaluation.returns import Return
+from practica.models.policies.most_common import MostCommon
+
+__all__ = [
+    "CalibratedTree",
+    "Episodes",
+    "Evaluation",
+    "MostCommon",
+    "Return",
+    "SwitchTree",
+    "evaluate",
+    "importance_sampling",
+]

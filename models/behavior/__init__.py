@@ -1,0 +1,1 @@
+"""Behavior models: interpretable estimates of what clinicians do in each state."""

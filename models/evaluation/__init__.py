@@ -1,0 +1,1 @@
+"""Off-policy evaluation: estimates, their uncertainty, and whether the data supports them."""

@@ -1,0 +1,158 @@
+"""One policy's estimates on some patients, and its comparison with current practice."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+
+from practica.models.arrays import Floats
+from practica.models.evaluation.bootstrap import Bootstrap
+from practica.models.evaluation.diagnostics import diagnose
+from practica.models.evaluation.estimators import (
+    doubly_robust_estimates,
+    stage_means,
+    trajectory_estimates,
+)
+from practica.models.evaluation.fitted_models import Candidate, Practice
+from practica.models.evaluation.inference import Uncertainty, verdict
+from practica.models.evaluation.sensitivity import WeightedValue
+from practica.models.evaluation.support import shortfall
+
+PRIMARY = "wdr"
+DIRECT = ("fqe", "model_based")
+GAMMAS = (1.0, 1.1, 1.25, 1.5, 2.0)
+MAX_GAMMA = 20.0
+# The share of the weights' imbalance that the Q model is assumed to leave uncorrected.
+UNCORRECTED_SHARE = 0.1
+
+
+class Estimates:
+    """`draws` maps each estimator to its estimate followed by its bootstrap resamples."""
+
+    def __init__(self, practice: Practice, candidate: Candidate, boot: Bootstrap) -> None:
+        self.practice, self.target, self.boot = practice, candidate.target, boot
+        self.weights = weights = practice.weights(candidate.target)
+        reward, action = practice.data.outcomes.reward, practice.data.action
+        self.by_stage = stage_means(weights, weights.now, reward, boot)
+        self.draws = trajectory_estimates(weights, reward, boot)
+        self.draws["wpdis"] = self.by_stage.sum(axis=1)
+        self.draws |= doubly_robust_estimates(weights, candidate.residuals, boot)
+        # Resampling fixed predictions would ignore the model's own error, so the direct methods
+        # borrow the primary estimator's spread.
+        spread = self.draws[PRIMARY] - self.draws[PRIMARY][0]
+        for name, start in zip(
+            DIRECT, (candidate.residuals.start, candidate.model_based), strict=True
+        ):
+            self.draws[name] = start.mean() + spread
+        chosen = candidate.target[np.arange(len(action)), action]
+        against = chosen * (1 - practice.propensity) / practice.propensity
+        exposure = against / np.maximum(practice.ratio(candidate.target), 1e-300)
+        self.value = WeightedValue(weights, candidate.residuals, exposure)
+        self.primary = self.value.estimate()
+
+    def by_patient(self, per_episode: Floats) -> Floats:
+        return np.bincount(self.boot.patient, per_episode).astype(float)
+
+    @cached_property
+    def outcomes_vary(self) -> bool:
+        """Whether the episodes that carry weight had different returns."""
+        returns = self.weights.layout.total(self.practice.data.outcomes.reward)
+        weighted = returns[np.isfinite(self.weights.final)]
+        return bool(len(weighted) and not np.allclose(weighted, weighted[0], rtol=1e-9, atol=0))
+
+
+class Comparison:
+    """A policy against `usual`, current practice on the same patients and resamples."""
+
+    def __init__(
+        self, policy: Estimates, usual: Estimates, min_ess: float, comparisons: int
+    ) -> None:
+        self.policy, self.usual = policy, usual
+        self.diagnostics, self.balance = diagnose(
+            policy.practice, policy.target, policy.weights, usual.weights
+        )
+        self.shortfall = shortfall(self.diagnostics, min_ess, policy.practice.estimated)
+        self.influence = policy.by_patient(policy.primary.influence - usual.primary.influence)
+        self.gains = {name: policy.draws[name] - usual.draws[name] for name in policy.draws}
+        self.gain = float(self.gains[PRIMARY][0])
+        self.adjusted_margin = _uncertainty(self.gains, PRIMARY, self.influence).margin(comparisons)
+        self.verdict = "unsupported"
+        if self.shortfall is None:
+            self.verdict = verdict(
+                self.gain, self.adjusted_margin if policy.outcomes_vary else np.inf
+            )
+
+    def row(self, estimator: str) -> dict[str, Any]:
+        own = self.policy.by_patient(self.policy.primary.influence)
+        return {
+            "estimator": estimator,
+            "is_primary": estimator == PRIMARY,
+            **_interval("value", self.policy.draws, estimator, own),
+            **_interval("gain", self.gains, estimator, self.influence),
+            "ess": self.diagnostics.ess,
+            "episodes": self.policy.weights.layout.n_episodes,
+            "verdict": self.verdict,
+            "empty_resamples": int(np.isnan(self.policy.draws[estimator][1:]).sum()),
+        }
+
+    def stages(self) -> pd.DataFrame:
+        """Each stage's part of the `wpdis` gain, and its effective sample size."""
+        gains = (self.policy.by_stage - self.usual.by_stage).T
+        rows = [_interval("gain", {"stage": draws}, "stage", self.influence) for draws in gains]
+        weights = self.policy.weights
+        return pd.DataFrame(rows).assign(
+            stage=np.arange(1, len(rows) + 1),
+            ess=weights.stage_ess(),
+            mean_weight=np.exp(np.minimum(weights.log_means, 300)),
+        )
+
+    def sensitivity(self) -> pd.DataFrame:
+        """Bounds on the gain at each strength of hidden confounding, with 95% limits."""
+        margin = _uncertainty(self.gains, PRIMARY, self.influence).margin()
+        rows = []
+        for gamma in GAMMAS:
+            lower, low = self._bound(gamma, -1, margin)
+            upper, high = self._bound(gamma, 1, margin)
+            rows.append({"gamma": gamma, "lower": lower, "upper": upper, "low": low, "high": high})
+        return pd.DataFrame(rows)
+
+    def breakdown_gamma(self) -> float:
+        """The strength at which `better` or `worse` becomes `inconclusive`; at most 20."""
+        if self.verdict not in ("better", "worse"):
+            return np.nan
+        sign = -np.sign(self.gain)
+
+        def room(log_gamma: float) -> float:
+            return float(-sign * self._bound(np.exp(log_gamma), sign, self.adjusted_margin)[1])
+
+        for top in np.log([2, MAX_GAMMA]):
+            if room(top) < 0:
+                return float(np.exp(brentq(room, 0, top, xtol=0.003)))
+        return MAX_GAMMA
+
+    def _bound(self, gamma: float, sign: float, margin: float) -> tuple[float, float]:
+        """The bound and its limit, with `margin` scaled by how much noisier the bound is."""
+        bound = self.policy.value.bound(gamma, sign)
+        influence = self.policy.by_patient(bound.influence - self.usual.primary.influence)
+        noisier = max(float(influence.std() / (self.influence.std() or np.inf)), 1)
+        gain = bound.value - self.usual.primary.value
+        return gain, gain + sign * margin * noisier
+
+
+def _uncertainty(draws: Mapping[str, Floats], estimator: str, influence: Floats) -> Uncertainty:
+    bias = 0.0
+    if estimator == PRIMARY:
+        # How far the Q model had to correct the weights, beyond what chance explains.
+        correction = np.nan_to_num(draws["wpdis"] - draws[PRIMARY])
+        bias = UNCORRECTED_SHARE * max(abs(correction[0]) - correction[1:].std(), 0)
+    return Uncertainty.from_resamples(draws[estimator], influence, bias)
+
+
+def _interval(
+    label: str, draws: Mapping[str, Floats], estimator: str, influence: Floats
+) -> dict[str, float]:
+    centre, margin = float(draws[estimator][0]), _uncertainty(draws, estimator, influence).margin()
+    return {label: centre, f"{label}_low": centre - margin, f"{label}_high": centre + margin}

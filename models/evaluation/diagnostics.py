@@ -1,0 +1,92 @@
+"""What the weights say about whether a policy can be evaluated. No outcome is read here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from practica.models.arrays import Floats
+from practica.models.evaluation.fitted_models import Practice
+from practica.models.evaluation.weights import Weights, effective_sample_size, finite, log
+from practica.models.policies.policy import with_usual_care
+
+RARE = 0.01
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """docs/methods.md defines each of these."""
+
+    ess: float
+    expected_ess: float
+    changed_ess: float
+    largest_weight_share: float
+    mean_weight: float
+    mean_weight_z: float
+    changed_share: float
+    rare_action_share: float
+    calibration: float
+    calibration_z: float
+    imbalance: float
+    imbalance_z: float
+    imbalanced_feature: str
+
+
+def diagnose(
+    practice: Practice, target: Floats, weights: Weights, usual: Weights
+) -> tuple[Diagnostics, pd.DataFrame]:
+    """The diagnostics, and each feature's balance. `usual` holds current practice's weights."""
+    layout, behavior = weights.layout, practice.behavior
+    patient = practice.data.patient[layout.first]
+    scale = finite(weights.final.max())
+    final = np.exp(weights.final - scale)
+    arriving = np.exp(np.minimum(layout.previous(weights.after, 0), 100))
+    ratio = practice.ratio(target)
+    policy = with_usual_care(target, behavior)
+    moved = np.maximum(policy - behavior, 0)
+    reach = max(arriving.sum(), 1e-300)
+
+    # The variance that each decision adds to the weight, summed over actions rather than drawn.
+    added = (policy**2 / behavior).sum(axis=1) - 1
+    second_moment = 1 + (arriving**2 * added).sum() / layout.n_episodes
+    gained = np.exp(np.minimum(weights.final, 100)) - np.exp(usual.final)
+    observed = layout.total(arriving * np.maximum(ratio - 1, 0))
+    expected = layout.total(arriving * moved.sum(axis=1))
+    balance = _balance(practice, arriving * target.sum(axis=1), arriving * (ratio - 1))
+    worst = balance.loc[(balance["difference"].abs() * balance["z"].abs()).idxmax()]
+    return Diagnostics(
+        ess=effective_sample_size(weights.final, patient),
+        expected_ess=float(layout.n_episodes / second_moment),
+        changed_ess=effective_sample_size(log(np.maximum(gained, 0)), patient),
+        largest_weight_share=float(np.bincount(patient, final).max() / max(final.sum(), 1e-300)),
+        mean_weight=float(final.mean() * np.exp(min(float(scale), 100))),
+        mean_weight_z=float(_z(gained + np.exp(usual.final) - 1)),
+        changed_share=float(expected.sum() / reach),
+        rare_action_share=float(arriving @ (target * (behavior < RARE)).sum(axis=1) / reach),
+        calibration=float(observed.sum() / expected.sum()) if expected.any() else 1.0,
+        calibration_z=float(_z(observed - expected)),
+        imbalance=abs(float(worst["difference"])),
+        imbalance_z=abs(float(worst["z"])),
+        imbalanced_feature=str(worst["feature"]),
+    ), balance
+
+
+def _balance(practice: Practice, acting: Floats, shift: Floats) -> pd.DataFrame:
+    """How far weighting moves each feature's mean where the policy acts, in standard deviations.
+
+    A decision's ratio averages 1 in every state, so it should move nothing.
+    """
+    names = practice.feature_names or ["(no features)"]
+    difference, z = np.zeros((2, len(names)))
+    if acting.any() and practice.feature_names:
+        standard = practice.data.standardised[:, : len(names)]
+        centred = standard - (acting @ standard / acting.sum()).astype(np.float32)
+        moved = np.add.reduceat(centred * shift[:, None], practice.data.outcomes.layout.first)
+        difference = moved.sum(axis=0) / max(acting.sum() + shift.sum(), acting.sum() / 100)
+        z[:] = _z(moved)
+    return pd.DataFrame({"feature": names, "difference": difference, "z": z})
+
+
+def _z(terms: Floats) -> Floats:
+    """How many standard errors the mean of the episodes' terms lies from 0."""
+    return np.asarray(terms.sum(axis=0) / np.maximum(terms.std(axis=0) * len(terms) ** 0.5, 1e-9))

@@ -1,0 +1,207 @@
+"""Evaluate target policies against current practice, from episodes to verdicts."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from practica.errors import InputError
+from practica.models.arrays import Bools, Floats
+from practica.models.behavior.scores import METRICS
+from practica.models.episodes import Episodes
+from practica.models.evaluation.bootstrap import Bootstrap
+from practica.models.evaluation.comparison import PRIMARY, Comparison, Estimates
+from practica.models.evaluation.fitted_models import (
+    Candidate,
+    Practice,
+    fit_candidates,
+    fit_practice,
+)
+from practica.models.evaluation.q_models import from_regressor
+from practica.models.evaluation.returns import Return, outcomes_of
+from practica.models.evaluation.weights import log
+from practica.models.policies.policy import Policy
+
+CURRENT_PRACTICE = "current_practice"
+SENSITIVITY_COLUMNS = ["gamma", "lower", "upper", "low", "high"]
+SUBGROUP_COLUMNS = ["gain", "gain_low", "gain_high", "ess", "episodes", "verdict"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Every frame has a `policy` column. docs/warehouse.md describes the others.
+
+    `episodes` has a row per policy and evaluated episode: its index, its log weight before
+    censoring, and how far the gain would fall without it. `summary` holds the horizon and death
+    reward that were used, and the propensity model's scores.
+    """
+
+    values: pd.DataFrame
+    diagnostics: pd.DataFrame
+    stages: pd.DataFrame
+    balance: pd.DataFrame
+    sensitivity: pd.DataFrame
+    subgroups: pd.DataFrame
+    episodes: pd.DataFrame
+    summary: dict[str, float]
+
+    @property
+    def primary(self) -> pd.DataFrame:
+        """One row per policy."""
+        return self.values[self.values["is_primary"]].set_index("policy")
+
+
+def evaluate(
+    episodes: Episodes,
+    policies: Mapping[str, Policy | ArrayLike],
+    definition: Return | None = None,
+    *,
+    evaluated: Bools | None = None,
+    propensity: ArrayLike | None = None,
+    subgroups: Mapping[str, Bools] | None = None,
+    q_regressor: Any = None,
+    min_ess: float = 100,
+    n_boot: int = 1000,
+    sensitivity: bool = True,
+    seed: int = 0,
+) -> Evaluation:
+    """Estimate each policy's value and gain, and give it a verdict.
+
+    A policy is a function of the states or its result: decisions x actions, with a row of zeros
+    for usual care. It must not have been derived from the `evaluated` episodes, which are all of
+    them by default; the others only help to fit the models. `propensity` is the known probability
+    of each action taken, with NaN where it is to be estimated. `subgroups` are masks on episodes.
+    `q_regressor` is any scikit-learn regressor, to replace the default Q model.
+    """
+    if CURRENT_PRACTICE in policies:
+        raise InputError(f"The name {CURRENT_PRACTICE} is taken; it is always evaluated.")
+    chosen = _mask(evaluated, episodes)
+    if not chosen.any():
+        raise InputError("There are no evaluation patients.")
+    outcomes = outcomes_of(episodes, definition or Return())
+    targets = [np.zeros((len(outcomes.rows), len(episodes.actions)), np.float32)]
+    targets += [_probabilities(name, p, episodes)[outcomes.rows] for name, p in policies.items()]
+    practice = fit_practice(episodes, outcomes, _known(propensity, episodes), seed)
+    fitted = fit_candidates(
+        practice, targets, None if q_regressor is None else from_regressor(q_regressor)
+    )
+    candidates = dict(zip([CURRENT_PRACTICE, *policies], fitted, strict=True))
+
+    def compare(mask: Bools, comparisons: int) -> dict[str, Comparison]:
+        return _compare(practice, candidates, mask, min_ess, max(comparisons, 1), n_boot, seed)
+
+    overall = compare(chosen, len(policies))
+    groups = {name: chosen & _mask(mask, episodes) for name, mask in (subgroups or {}).items()}
+    by_group = [
+        {"policy": policy, "subgroup": name, **comparison.row(PRIMARY)}
+        for name, mask in groups.items()
+        if mask.any()
+        for policy, comparison in compare(mask, len(policies) * len(groups)).items()
+        if policy != CURRENT_PRACTICE
+    ]
+
+    def stack(table: Callable[[Comparison], pd.DataFrame]) -> pd.DataFrame:
+        frames = {policy: table(comparison) for policy, comparison in overall.items()}
+        return pd.concat(frames, names=["policy"]).reset_index(0).reset_index(drop=True)
+
+    def bounds(comparison: Comparison) -> pd.DataFrame:
+        if sensitivity and comparison.shortfall is None and comparison.policy.target.any():
+            return comparison.sensitivity()
+        return pd.DataFrame(columns=SENSITIVITY_COLUMNS, dtype=float)
+
+    used = overall[CURRENT_PRACTICE].policy.practice
+    scores = {f"propensity_{k}": f(used.behavior, used.data.action) for k, f in METRICS.items()}
+    return Evaluation(
+        values=stack(lambda c: pd.DataFrame(map(c.row, c.gains))),
+        diagnostics=stack(lambda c: _diagnostics(c, sensitivity)),
+        stages=stack(Comparison.stages),
+        balance=stack(lambda c: c.balance),
+        sensitivity=stack(bounds),
+        subgroups=pd.DataFrame(by_group, columns=["policy", "subgroup", *SUBGROUP_COLUMNS]),
+        episodes=stack(lambda c: _per_episode(c).assign(episode=np.flatnonzero(chosen))),
+        summary={
+            "horizon": outcomes.horizon,
+            "death_reward": outcomes.death_reward,
+            "estimated_propensities": practice.estimated,
+            **scores,
+        },
+    )
+
+
+def _compare(
+    practice: Practice,
+    candidates: Mapping[str, Candidate],
+    mask: Bools,
+    min_ess: float,
+    comparisons: int,
+    n_boot: int,
+    seed: int,
+) -> dict[str, Comparison]:
+    rows, part = mask[practice.data.outcomes.layout.episode], practice.select(mask)
+    boot = Bootstrap(part.data.patient[part.data.outcomes.layout.first], n_boot, seed)
+    estimates = {
+        name: Estimates(part, c.select(mask, rows), boot) for name, c in candidates.items()
+    }
+    usual = estimates[CURRENT_PRACTICE]
+    return {name: Comparison(e, usual, min_ess, comparisons) for name, e in estimates.items()}
+
+
+def _diagnostics(comparison: Comparison, sensitivity: bool) -> pd.DataFrame:
+    problem = comparison.shortfall
+    row = {
+        "verdict": comparison.verdict,
+        "reason": problem and problem.reason,
+        "remedy": problem and problem.remedy,
+        "adjusted_low": comparison.gain - comparison.adjusted_margin,
+        "adjusted_high": comparison.gain + comparison.adjusted_margin,
+        "breakdown_gamma": comparison.breakdown_gamma() if sensitivity else np.nan,
+    }
+    return pd.DataFrame([row | asdict(comparison.diagnostics)]).astype(
+        {"reason": "str", "remedy": "str"}
+    )
+
+
+def _per_episode(comparison: Comparison) -> pd.DataFrame:
+    policy, layout = comparison.policy, comparison.policy.weights.layout
+    influence = policy.primary.influence - comparison.usual.primary.influence
+    return pd.DataFrame(
+        {
+            "log_weight": layout.accumulate(log(policy.practice.ratio(policy.target)))[layout.last],
+            "influence": influence / layout.n_episodes,
+        }
+    )
+
+
+def _mask(mask: Bools | None, episodes: Episodes) -> Bools:
+    result = np.ones(episodes.layout.n_episodes, bool) if mask is None else np.asarray(mask, bool)
+    if result.shape != (episodes.layout.n_episodes,):
+        raise InputError("A mask needs one entry per episode.")
+    return result
+
+
+def _known(propensity: ArrayLike | None, episodes: Episodes) -> Floats:
+    known = np.asarray(np.nan if propensity is None else propensity, float)
+    if known.shape not in ((), (episodes.layout.n_rows,)) or ((known <= 0) | (known > 1)).any():
+        raise InputError("Give one propensity per decision, each above 0 and at most 1, or NaN.")
+    return np.broadcast_to(known, episodes.layout.n_rows)
+
+
+def _probabilities(name: str, policy: Policy | ArrayLike, episodes: Episodes) -> Floats:
+    table = policy(episodes.states) if callable(policy) else policy
+    if isinstance(table, pd.DataFrame) and set(table.columns) <= set(episodes.actions):
+        table = table.reindex(columns=list(episodes.actions), fill_value=0)
+    result, shape = np.asarray(table, float), (episodes.layout.n_rows, len(episodes.actions))
+    if result.shape != shape:
+        raise InputError(
+            f"Policy '{name}' must give decisions x actions, {shape}, not {result.shape}."
+        )
+    invalid = ~((result >= 0).all(axis=1) & (result.sum(axis=1) <= 1 + 1e-4))
+    if invalid.any():
+        raise InputError(
+            f"Policy '{name}' has {invalid.sum():,} rows whose probabilities are missing, negative "
+            "or add up to more than 1."
+        )
+    return result

@@ -1,0 +1,169 @@
+"""Fitted Q-evaluation, backward over stages and cross-fitted by patient."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from practica.models.arrays import Bools, Floats, Ints
+from practica.models.encoding import Standardiser, one_hot
+from practica.models.evaluation.estimators import Residuals
+from practica.models.evaluation.q_models import QModel, action_ridge
+from practica.models.evaluation.returns import Outcomes
+from practica.models.folds import patient_folds
+from practica.models.policies.policy import usual_care
+from practica.models.trees.boosting import BoostedTrees
+from practica.models.trees.grower import BinnedFeatures
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """The rows of `outcomes` with their encoded state, action and patient."""
+
+    outcomes: Outcomes
+    matrix: Floats
+    action: Ints
+    n_actions: int
+    patient: Ints
+
+    @cached_property
+    def standardised(self) -> Floats:
+        return Standardiser(self.matrix)(self.matrix)
+
+
+class Targets:
+    """Several target policies on the same rows."""
+
+    def __init__(self, policies: list[Floats]) -> None:
+        self.chosen = np.stack(policies, axis=2, dtype=np.float32)
+        self.usual = np.column_stack([usual_care(policy) for policy in policies])
+
+    def __len__(self) -> int:
+        return int(self.usual.shape[1])
+
+    def value(self, rows: Ints, q: Floats, q_taken: Floats) -> Floats:
+        """V as rows x policies, from Q as rows x actions x policies.
+
+        Under usual care V is Q at the action taken, which keeps double robustness.
+        """
+        return np.asarray(
+            np.einsum("iap,iap->ip", self.chosen[rows], q) + self.usual[rows] * q_taken
+        )
+
+
+def fitted_q_evaluation(
+    data: Transitions, targets: Targets, fold: Ints, model: QModel | None = None
+) -> list[Residuals]:
+    """Residuals for each target policy, every row's from models that never saw its fold.
+
+    A given `model` is fitted once per stage. By default, boosted trees learn current practice's Q
+    from all stages together, and a ridge regression per stage adds what each policy changes.
+    """
+    outcomes, layout = data.outcomes, data.outcomes.layout
+    features = data.standardised
+    no_offset = np.zeros((layout.n_rows, data.n_actions), np.float32)
+    pooled = _PooledQ(data) if model is None else None
+    fitted = np.zeros((3, layout.n_rows, len(targets)))
+    for k in np.unique(fold):
+        training = (fold != k) & outcomes.observed
+        if pooled is None:
+            result = _backward(data, targets, training, features, no_offset, model or action_ridge)
+        else:
+            offset, ranked = pooled.fit(training, features)
+            result = _backward(data, targets, training, ranked, offset, action_ridge)
+        fitted[:, fold == k] = result[:, fold == k]
+    q, v, expected_next = fitted
+    next_v = np.where(layout.is_last[:, None], 0, np.roll(v, -1, axis=0))
+    now = (outcomes.reward[:, None] + expected_next - q) * outcomes.observed[:, None]
+    after = (next_v - expected_next) * ~layout.is_last[:, None]
+    return [Residuals(v[layout.first, p], now[:, p], after[:, p]) for p in range(len(targets))]
+
+
+def _backward(
+    data: Transitions,
+    targets: Targets,
+    training: Bools,
+    features: Floats,
+    offset: Floats,
+    model: QModel,
+) -> Floats:
+    """Q at the action taken, V, and the next state's expected V; each rows x policies."""
+    outcomes, layout = data.outcomes, data.outcomes.layout
+    result = np.zeros((3, layout.n_rows, len(targets)))
+    q, v, expected_next = result
+    action = data.action
+    for rows in layout.by_stage[::-1]:
+        followed = rows[~layout.is_last[rows]]
+        expected_next[followed] = v[followed + 1]
+        if outcomes.lost[rows].any():
+            # A lost patient is not finished: predict what followed for those like them.
+            due = rows[outcomes.continues[rows]]
+            reward = outcomes.reward[due, None]
+            known = np.hstack([Standardiser(reward)(reward), features[due]])
+            kept = training[due] & ~outcomes.lost[due]
+            guess = model(known[kept], action[due[kept]], v[due[kept] + 1], known, data.n_actions)
+            expected_next[due] = guess[np.arange(len(due)), action[due]]
+        fit = rows[training[rows]]
+        goal = expected_next[fit] + (outcomes.reward[fit] - offset[fit, action[fit]])[:, None]
+        values = model(features[fit], action[fit], goal, features[rows], data.n_actions)
+        values = values + offset[rows, :, None]
+        q[rows] = values[np.arange(len(rows)), action[rows]]
+        v[rows] = targets.value(rows, values, q[rows])
+    return result
+
+
+class _PooledQ:
+    """Current practice's return to go, learned from all stages at once by boosted trees."""
+
+    def __init__(self, data: Transitions) -> None:
+        self.data = data
+        stage = data.outcomes.layout.stage.astype(np.float32)
+        self.matrix = np.column_stack([one_hot(data.action, data.n_actions), stage, data.matrix])
+        self.binned = BinnedFeatures(self.matrix)
+
+    def fit(self, training: Bools, features: Floats) -> tuple[Floats, Floats]:
+        """Q for every row and action, and the features ranked by how they bear on the return."""
+        data, layout = self.data, self.data.outcomes.layout
+        goal, stage_mean = self._returns_to_go(training)
+        start = stage_mean[layout.stage, None]
+        centred = ((goal - start[:, 0]) * training).astype(np.float32)
+        ranked = features[:, np.argsort(-np.abs(centred @ features), kind="stable")]
+        held_out = training & (patient_folds(data.patient, 5, seed=1) == 0)
+        loss = _SquaredError(goal, training & ~held_out, held_out)
+        trees = BoostedTrees(self.matrix, self.binned, loss, start, 0)
+        offset = np.repeat(start, data.n_actions, axis=1).astype(np.float32)
+        matrix = self.matrix.copy()
+        matrix[:, : data.n_actions] = 0
+        for tree, step in trees.steps:
+            unchanged = step[tree.leaves(matrix)]
+            offset += unchanged
+            # Only the actions that this tree asks about can get another answer from it.
+            for a in np.intersect1d(tree.feature, np.arange(data.n_actions)):
+                matrix[:, a] = 1
+                offset[:, a] += (step[tree.leaves(matrix)] - unchanged)[:, 0]
+                matrix[:, a] = 0
+        prognosis = offset.mean(axis=1, keepdims=True) - start
+        return offset, np.hstack([Standardiser(prognosis)(prognosis), ranked])
+
+    def _returns_to_go(self, training: Bools) -> tuple[Floats, Floats]:
+        """Observed returns, completed after censoring by the stage's mean; and those means."""
+        outcomes, layout = self.data.outcomes, self.data.outcomes.layout
+        goal, means = outcomes.reward.copy(), np.zeros(layout.n_stages + 1)
+        for stage, rows in reversed(list(enumerate(layout.by_stage))):
+            followed = rows[~layout.is_last[rows]]
+            goal[followed] += goal[followed + 1]
+            goal[rows[outcomes.lost[rows]]] += means[stage + 1]
+            seen = goal[rows[training[rows]]]
+            means[stage] = seen.mean() if len(seen) else 0
+            goal[rows[~outcomes.observed[rows]]] = means[stage]
+        return goal, means
+
+
+class _SquaredError:
+    def __init__(self, goal: Floats, seen: Bools, held_out: Bools) -> None:
+        self.goal, self.held_out = goal[:, None], held_out
+        self.weight: Floats = seen.astype(float)
+
+    def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
+        error, weight = self.goal - scores, self.weight[:, None]
+        return error * weight, weight, float((error[self.held_out] ** 2).sum())

@@ -1,0 +1,173 @@
+"""The probability model behind the weights, used for actions and for censoring."""
+
+import numpy as np
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import softmax
+
+from practica.models.arrays import Bools, Floats, Ints
+from practica.models.encoding import Standardiser, distinct_rows, one_hot
+from practica.models.folds import patient_folds
+from practica.models.trees.boosting import BoostedTrees
+from practica.models.trees.grower import BinnedFeatures
+
+SHRINKAGES = (3.0, 10.0, 30.0, 100.0, 300.0)
+MIN_EVENTS = 3
+PENALTIES = (100.0, 3.0)
+
+
+def cross_fitted_behavior(
+    matrix: Floats, action: Ints, previous: Ints, n_actions: int, patient: Ints, fold: Ints
+) -> Floats:
+    """Rows x actions. `action` and `previous` are -1 where there is none.
+
+    Prescribing is sticky, so whether to switch and what to switch to are modelled apart.
+    """
+    recorded, later = action >= 0, previous >= 0
+    switched = action != previous
+    shares = cross_fitted_probabilities(
+        matrix, action, n_actions, patient, fold, recorded & switched
+    )
+    if later.any() and n_actions > 1:
+        stay = one_hot(previous[later], n_actions)
+        keep, switch = cross_fitted_probabilities(
+            matrix[later],
+            switched[later].astype(int),
+            2,
+            patient[later],
+            fold[later],
+            recorded[later],
+        ).T[..., None]
+        others = shares[later] * (1 - stay)
+        shares[later] = keep * stay + switch * others / others.sum(axis=1, keepdims=True)
+    return shares
+
+
+def cross_fitted_probabilities(
+    matrix: Floats, label: Ints, n_classes: int, patient: Ints, fold: Ints, usable: Bools
+) -> Floats:
+    """Rows x classes, each row predicted from the `usable` rows of the other folds."""
+    states, index = distinct_rows(matrix)
+    binned = BinnedFeatures(states)
+    design = np.column_stack([np.ones(len(states), np.float32), Standardiser(states)(states)])
+
+    def counts(rows: Bools) -> Floats:
+        cells = np.bincount(
+            index[rows] * n_classes + label[rows], minlength=len(states) * n_classes
+        )
+        return cells.reshape(-1, n_classes).astype(float)
+
+    result = np.empty((len(label), n_classes))
+    for k in np.unique(fold):
+        training = usable & (fold != k)
+        held_out = training & (patient_folds(patient, 5, seed=int(k) + 1) == 0)
+        loss = _CrossEntropy(counts(training & ~held_out), counts(held_out))
+        result[fold == k] = _blend(states, binned, design, loss)[index[fold == k]]
+    return _lift_lowest(_temper(result, label, usable), label, usable)
+
+
+def _temper(shares: Floats, label: Ints, usable: Bools) -> Floats:
+    """Stretch the predictions about the overall frequencies, undoing the models' shrinkage."""
+    centre = np.log(shares.mean(axis=0))
+    offsets = (np.log(shares) - centre).astype(np.float32)
+    taken = offsets[usable, label[usable]].sum(dtype=float)
+
+    def loss(power: float) -> float:
+        normalisers = np.log(np.exp(power * offsets[usable]) @ np.exp(centre))
+        return float(normalisers.sum() - power * taken + 10 * (power - 1) ** 2)
+
+    power = minimize_scalar(loss, bounds=(0.3, 2), options={"xatol": 0.005}).x
+    return np.asarray(softmax(centre + power * offsets, axis=1))
+
+
+def _lift_lowest(shares: Floats, label: Ints, usable: Bools) -> Floats:
+    """Floor each class's predictions at the lowest rate seen among its lowest-ranked rows.
+
+    This is the first step of an isotonic calibration. Log loss hardly notices a probability that
+    is far too small, but its inverse becomes an enormous weight.
+    """
+    for k in range(shares.shape[1]):
+        taken = (label[usable] == k)[np.argsort(shares[usable, k])]
+        # The rate just before each event, from the point where there are enough to go by.
+        positions = np.append(np.flatnonzero(taken), len(taken))[MIN_EVENTS:]
+        if len(positions):
+            floor = ((MIN_EVENTS + np.arange(len(positions))) / positions).min()
+            shares[:, k] = np.maximum(shares[:, k], floor)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+class _CrossEntropy:
+    """Log loss for counts of each class in each distinct state."""
+
+    def __init__(self, seen: Floats, held_out: Floats) -> None:
+        self.seen, self.held_out = seen, held_out
+        self.weight = seen.sum(axis=1)
+        self.cells = np.nonzero(held_out)
+
+    def of(self, shares: Floats) -> float:
+        return float(-self.held_out[self.cells] @ np.log(shares[self.cells] + 1e-12))
+
+    def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
+        shares = softmax(scores, axis=1)
+        expected = shares * self.weight[:, None]
+        return self.seen - expected, expected * (1 - shares), self.of(shares)
+
+
+def _blend(states: Floats, binned: BinnedFeatures, design: Floats, loss: _CrossEntropy) -> Floats:
+    """The mixture of three models with the lowest log loss on held-out patients.
+
+    Log loss is a proper score, so the mixture is calibrated as well as chosen by it. Overall
+    frequencies suit a trial, a logistic model corrected by boosting suits smooth prescribing, and
+    a deep, shrunken tree suits discrete states.
+    """
+    everything = loss.seen + loss.held_out
+    overall = everything.sum(axis=0) + 0.5
+    constant = np.tile(overall / overall.sum(), (len(states), 1))
+    if not loss.weight.any() or not loss.held_out.any():
+        return constant
+    linear = min(
+        (_logistic_scores(design, loss.seen, penalty) for penalty in PENALTIES),
+        key=lambda scores: loss.of(softmax(scores, axis=1)),
+    )
+    boosted = softmax(BoostedTrees(states, binned, loss, linear, 0).correct(states, linear), axis=1)
+    tree = binned.grow(loss.seen, loss.weight, 20, max(10, loss.weight.sum() / 2000))
+    leaves = tree.leaves(states)
+
+    def from_tree(counts: Floats, strength: float) -> Floats:
+        return tree.shrunk_frequencies(tree.totals(leaves, counts), strength)[leaves]
+
+    strength = min(SHRINKAGES, key=lambda s: loss.of(from_tree(loss.seen, s)))
+    taken = np.array([m[loss.cells] for m in (constant, boosted, from_tree(loss.seen, strength))])
+    mix = np.full(3, 1 / 3)
+    for _ in range(100):  # Expectation-maximisation, with one pseudo-row for each model.
+        mix = mix * ((taken / (mix @ taken)) @ loss.held_out[loss.cells]) + 1
+        mix /= mix.sum()
+    return np.asarray(
+        mix[0] * constant + mix[1] * boosted + mix[2] * from_tree(everything, strength)
+    )
+
+
+def _logistic_scores(design: Floats, counts: Floats, penalty: float) -> Floats:
+    """Multinomial ridge regression, with the intercept in column 0 all but free."""
+    rows = np.flatnonzero(counts.any(axis=1))
+    x, y = design[rows], counts[rows].T.astype(np.float32, order="C")
+    weight = y.sum(axis=0)
+    penalties = np.r_[0.01, np.full(design.shape[1] - 1, penalty)]
+    # History features are strongly correlated; whitening them makes L-BFGS converge quickly.
+    curvature = (x.T * weight) @ x / (2 * len(y)) + np.diag(penalties)
+    values, vectors = np.linalg.eigh(curvature)
+    whiten = (vectors / np.sqrt(values.clip(0.01))).T
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        coefficients = flat.reshape(len(y), -1) @ whiten
+        scores = coefficients.astype(np.float32) @ x.T
+        scores -= scores.max(axis=0)
+        odds = np.exp(scores)
+        total = odds.sum(axis=0)
+        value = (weight * np.log(total)).sum(dtype=float) - (y * scores).sum(dtype=float)
+        gradient = (odds * (weight / total) - y) @ x + penalties * coefficients
+        return value + (penalties * coefficients**2).sum() / 2, (gradient @ whiten.T).ravel()
+
+    start = np.zeros(len(y) * design.shape[1])
+    options = {"maxiter": 60, "ftol": 1e-5}
+    fitted = minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
+    return np.asarray(design @ (fitted.reshape(len(y), -1) @ whiten).T.astype(np.float32), float)

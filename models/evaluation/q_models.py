@@ -1,0 +1,91 @@
+"""Regressions of a target on state and action, as fitted Q-evaluation needs at each stage."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from sklearn.base import clone
+
+from practica.models.arrays import Floats, Ints
+from practica.models.encoding import one_hot
+
+# Takes training features, actions and targets (rows x policies), then the features to predict
+# for and the number of actions. Returns rows x actions x policies.
+QModel = Callable[[Floats, Ints, Floats, Floats, int], Floats]
+
+SHARED_COLUMNS = 64
+INTERACTION_BUDGET = 256
+# Ridge penalties for (shared slopes, action means, action slopes), strongest first.
+PENALTIES = ((1e5, 1e4, 1e5), (1e3, 100.0, 1e4), (30.0, 10.0, 1e3), (3.0, 1.0, 30.0))
+MIN_ROWS_TO_TUNE = 40
+
+
+def action_ridge(
+    features: Floats, action: Ints, targets: Floats, wanted: Floats, n_actions: int
+) -> Floats:
+    """Ridge regression with slopes that all actions share, plus a deviation for each action.
+
+    Columns come most useful first; only the leading ones get deviations. The penalties are chosen
+    on a quarter of the rows, and the strongest amounts to predicting the mean.
+    """
+    if len(action) < MIN_ROWS_TO_TUNE:
+        mean = targets.sum(axis=0) / (len(action) + 5)
+        return np.broadcast_to(mean, (len(wanted), n_actions, len(mean)))
+    shared = 1 + min(features.shape[1], SHARED_COLUMNS)
+    own = min(shared, max(min(INTERACTION_BUDGET, len(action) // 20) // n_actions, 1))
+
+    def design(rows: Floats) -> Floats:
+        return np.column_stack([np.ones(len(rows)), rows[:, : shared - 1]])
+
+    size = shared + n_actions * own
+    gram, moment = np.zeros((2, size, size)), np.zeros((2, size, targets.shape[1]))
+    group = 2 * action + (np.arange(len(action)) % 4 == 0)
+    order = np.argsort(group, kind="stable")
+    table = np.hstack([design(features), targets])[order]
+    for key, block in enumerate(np.split(table, np.cumsum(np.bincount(group))[:-1])):
+        a, part = divmod(key, 2)
+        mine = slice(shared + a * own, shared + (a + 1) * own)
+        products = block[:, :shared].T @ block
+        for rows, width in ((slice(shared), shared), (mine, own)):
+            gram[part, rows, :shared] += products[:width, :shared]
+            gram[part, rows, mine] += products[:width, :own]
+            moment[part, rows] += products[:width, shared:]
+
+    def fit(gram: Floats, moment: Floats, penalty: tuple[float, float, float]) -> Floats:
+        ridge = np.full(size, penalty[2])
+        ridge[0], ridge[1:shared], ridge[shared::own] = 1e-6, penalty[0], penalty[1]
+        factor = cho_factor(gram + np.diag(ridge), overwrite_a=True, check_finite=False)
+        return np.asarray(cho_solve(factor, moment, check_finite=False))
+
+    def held_out_error(penalty: tuple[float, float, float]) -> float:
+        slopes = fit(gram[0], moment[0], penalty)
+        return float((slopes * (gram[1] @ slopes - 2 * moment[1])).sum())
+
+    slopes = fit(gram.sum(axis=0), moment.sum(axis=0), min(PENALTIES, key=held_out_error))
+    by_action = np.repeat(slopes[:shared, None], n_actions, axis=1)
+    by_action[:own] += slopes[shared:].reshape(n_actions, own, -1).swapaxes(0, 1)
+    return np.asarray(np.tensordot(design(wanted), by_action, 1))
+
+
+def from_regressor(regressor: Any) -> QModel:
+    """Use any scikit-learn regressor, on the features with the action one-hot beside them."""
+
+    def model(
+        features: Floats, action: Ints, targets: Floats, wanted: Floats, n_actions: int
+    ) -> Floats:
+        def design(rows: Floats, actions: Ints) -> Floats:
+            return np.hstack([rows, one_hot(actions, n_actions)])
+
+        result = np.zeros((len(wanted), n_actions, targets.shape[1]))
+        if len(action) < MIN_ROWS_TO_TUNE:
+            return result + targets.sum(axis=0) / max(len(action), 1)
+        for p, target in enumerate(targets.T):
+            centre, scale = target.mean(), target.std() or 1.0
+            fitted = clone(regressor).fit(design(features, action), (target - centre) / scale)
+            for a in range(n_actions):
+                prediction = fitted.predict(design(wanted, np.full(len(wanted), a)))
+                result[:, a, p] = centre + scale * prediction
+        return result
+
+    return model

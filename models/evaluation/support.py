@@ -1,0 +1,66 @@
+"""The gates that a policy's diagnostics must pass before its estimate is read."""
+
+from dataclasses import dataclass
+
+from practica.models.evaluation.diagnostics import Diagnostics
+
+CHANGED_SHARE_OF_FLOOR = 0.25
+EXPECTED_SHARE_OF_FLOOR = 0.5
+MAX_WEIGHT_SHARE = 0.08
+MAX_MEAN_WEIGHT_FACTOR = 1.5
+MAX_IMBALANCE = 0.25
+SIGNIFICANT_Z = 3.0
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    reason: str
+    remedy: str
+
+
+def shortfall(found: Diagnostics, min_ess: float, estimated: bool = True) -> Shortfall | None:
+    """The first gate that fails. Known propensities skip the gates on the propensity model."""
+    closer = "Change fewer decisions, shorten the horizon, or add patients."
+    if found.ess < min_ess:
+        return Shortfall(
+            f"The effective sample size is {found.ess:,.0f}, below the floor of {min_ess:g}.",
+            closer,
+        )
+    if found.changed_share > 0 and found.changed_ess < CHANGED_SHARE_OF_FLOOR * min_ess:
+        return Shortfall(
+            f"Where it departs from practice, only about {found.changed_ess:,.0f} patients were "
+            f"treated its way; {CHANGED_SHARE_OF_FLOOR * min_ess:g} are needed.",
+            "Recommend treatments that such patients sometimes get today, or add patients.",
+        )
+    if found.largest_weight_share > MAX_WEIGHT_SHARE * 100 / min(min_ess, 100):
+        return Shortfall(
+            f"One patient carries {found.largest_weight_share:.0%} of the weight.", closer
+        )
+    off = max(found.mean_weight, 1 / found.mean_weight) > MAX_MEAN_WEIGHT_FACTOR
+    if off and abs(found.mean_weight_z) > SIGNIFICANT_Z:
+        return Shortfall(
+            f"The mean weight is {found.mean_weight:.2f} and should be near 1, so part of what "
+            "the policy leads to was not observed or is modelled badly.",
+            "Shorten the horizon, keep to treatments in use, or add what drives prescribing.",
+        )
+    if not estimated:
+        return None
+    if found.expected_ess < EXPECTED_SHARE_OF_FLOOR * min_ess:
+        return Shortfall(
+            "It calls for treatments that such patients almost never get. Counting those, the "
+            f"effective sample size would be {found.expected_ess:,.0f}.",
+            "Keep to treatments that such patients sometimes get today.",
+        )
+    if found.calibration < 1 / MAX_MEAN_WEIGHT_FACTOR and found.calibration_z < -SIGNIFICANT_Z:
+        return Shortfall(
+            f"Its treatments were given only {found.calibration:.0%} as often as the propensity "
+            "model predicts.",
+            "Add the covariates that rule those treatments out.",
+        )
+    if found.imbalance > MAX_IMBALANCE and found.imbalance_z > SIGNIFICANT_Z:
+        return Shortfall(
+            f"After weighting, {found.imbalanced_feature} is off by {found.imbalance:.2f} standard "
+            "deviations, so confounding by it remains.",
+            "Restrict the cohort to patients who could get either treatment.",
+        )
+    return None

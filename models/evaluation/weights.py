@@ -1,0 +1,89 @@
+"""Cumulative importance and censoring weights, kept as logarithms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from practica.models.arrays import Floats, Ints
+from practica.models.layout import Layout
+from practica.models.policies.policy import usual_care
+
+
+def log(values: Floats) -> Floats:
+    """The natural logarithm, with log 0 = -inf and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(values))
+
+
+def finite(log_scale: Floats) -> Floats:
+    """A scale that is safe to subtract: 0 where there is no weight at all."""
+    return np.where(np.isfinite(log_scale), log_scale, 0)
+
+
+def importance_ratio(target: Floats, action: Ints, propensity: Floats) -> Floats:
+    """Target over behavior probability of the action taken; exactly 1 under usual care."""
+    chosen = target[np.arange(len(action)), action]
+    return np.asarray(chosen / propensity + usual_care(target))
+
+
+def effective_sample_size(log_weight: Floats, patient: Ints) -> float:
+    """(Σw)² / Σw² over patients, since one patient's episodes are not independent."""
+    top = log_weight.max(initial=-np.inf)
+    if top == -np.inf:
+        return 0.0
+    weight = np.bincount(patient, np.exp(log_weight - top))
+    return float(weight.sum() ** 2 / (weight**2).sum())
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Per row, the log weight of its reward (`now`) and the one that it hands on (`after`).
+
+    They differ only where a patient could be lost between an outcome and the next decision.
+    An episode that has ended keeps its `final` weight in every later stage's normaliser.
+    """
+
+    layout: Layout
+    now: Floats
+    after: Floats
+
+    @classmethod
+    def from_ratios(
+        cls, layout: Layout, ratio: Floats, stay_ratio: Floats | None = None
+    ) -> "Weights":
+        stay = np.zeros(layout.n_rows) if stay_ratio is None else log(stay_ratio)
+        now = layout.accumulate(log(ratio) + layout.previous(stay, 0))
+        return cls(layout, now, now + stay)
+
+    @property
+    def final(self) -> Floats:
+        return self.after[self.layout.last]
+
+    def log_sums(self, per_row: Floats, power: int = 1) -> Floats:
+        """Per stage, log Σ w^power over the episodes at that stage and those already ended."""
+        layout = self.layout
+        live = _group_log_sum(power * per_row, layout.stage, layout.n_stages)
+        ended = _group_log_sum(power * self.final, layout.lengths, layout.n_stages + 1)[:-1]
+        return np.asarray(np.logaddexp(live, np.logaddexp.accumulate(ended)))
+
+    def normalised(self, per_row: Floats) -> Floats:
+        """Weights that average 1 at each stage, ended episodes included."""
+        scale = finite(self.log_sums(per_row)) - np.log(self.layout.n_episodes)
+        return np.asarray(np.exp(per_row - scale[self.layout.stage]))
+
+    @cached_property
+    def log_means(self) -> Floats:
+        """The log mean weight at each stage; 0 in expectation when the models are right."""
+        return np.asarray(self.log_sums(self.now) - np.log(self.layout.n_episodes))
+
+    def stage_ess(self) -> Floats:
+        """The effective number of episodes at each stage."""
+        return np.asarray(np.exp(2 * self.log_sums(self.now) - finite(self.log_sums(self.now, 2))))
+
+
+def _group_log_sum(values: Floats, group: Ints, size: int) -> Floats:
+    top = np.full(size, -np.inf)
+    np.maximum.at(top, group, values)
+    scale = finite(top)
+    return log(np.bincount(group, np.exp(values - scale[group]), size).astype(float)) + scale

@@ -1,0 +1,52 @@
+"""Where each episode and stage lies in flat arrays that hold one row per decision."""
+
+from functools import cached_property
+
+import numpy as np
+
+from practica.models.arrays import Bools, Floats, Ints
+
+
+class Layout:
+    """Episodes of the given lengths, stored one after another. Stages count from 0 here."""
+
+    def __init__(self, lengths: Ints) -> None:
+        self.lengths = np.asarray(lengths, dtype=np.intp)
+        self.last = np.cumsum(self.lengths) - 1
+        self.first = self.last - self.lengths + 1
+        self.episode = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        self.stage = np.arange(len(self.episode)) - self.first[self.episode]
+        self.n_rows = len(self.episode)
+        self.n_episodes = len(self.lengths)
+        self.n_stages = int(self.lengths.max(initial=0))
+
+    @cached_property
+    def by_stage(self) -> list[Ints]:
+        """The rows of each stage."""
+        order = np.argsort(self.stage, kind="stable")
+        return list(np.split(order, np.cumsum(np.bincount(self.stage))[:-1]))
+
+    @cached_property
+    def is_last(self) -> Bools:
+        return np.asarray(self.stage == self.lengths[self.episode] - 1)
+
+    def total(self, values: Floats | Bools) -> Floats:
+        """The sum over each episode."""
+        return np.bincount(self.episode, values, self.n_episodes).astype(float)
+
+    def stage_total(self, values: Floats) -> Floats:
+        """The sum over each stage."""
+        return np.bincount(self.stage, values, self.n_stages).astype(float)
+
+    def accumulate(self, values: Floats, operation: np.ufunc = np.add) -> Floats:
+        """The running sum, or other running operation, within each episode."""
+        result = values.astype(float)
+        for rows in self.by_stage[1:]:
+            result[rows] = operation(result[rows - 1], result[rows])
+        return result
+
+    def previous(self, values: Floats, fill: float) -> Floats:
+        """Each row's value from the stage before, with `fill` at the first stage."""
+        result = np.roll(values, 1, axis=0)
+        result[self.first] = fill
+        return result

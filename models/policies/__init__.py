@@ -1,0 +1,1 @@
+"""Target policies: states in, action probabilities out."""

@@ -1,0 +1,22 @@
+"""The baseline that picks a treatment at random."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from practica.models.arrays import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """Equal probability for each action on offer.
+
+    `offered` is stages x actions. Its last row also serves every later stage.
+    """
+
+    offered: Bools
+
+    def __call__(self, states: pd.DataFrame) -> Floats:
+        offered = self.offered[np.minimum(states["stage"].to_numpy(), len(self.offered)) - 1]
+        return np.asarray(offered / np.maximum(offered.sum(axis=1, keepdims=True), 1))

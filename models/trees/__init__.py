@@ -1,0 +1,1 @@
+"""The one tree grower, and the ensembles built on it."""

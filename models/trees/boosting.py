@@ -1,0 +1,58 @@
+"""Gradient boosting with vector leaves, stopped early on held-out rows."""
+
+from typing import Protocol
+
+import numpy as np
+
+from practica.models.arrays import Floats
+from practica.models.trees.grower import BinnedFeatures
+from practica.models.trees.tree import Tree
+
+LEARNING_RATE = 0.2
+MAX_ROUNDS = 300
+PATIENCE = 6
+DEPTH = 4
+LEAF_PENALTY = 5.0
+
+
+class Objective(Protocol):
+    """A loss on raw scores (rows x outputs). Held-out rows have a training `weight` of 0."""
+
+    weight: Floats
+
+    def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
+        """The training loss's negative gradient and curvature, and the held-out loss."""
+        ...
+
+
+class BoostedTrees:
+    """Corrections to the scores `start`, as many as lower the held-out loss."""
+
+    def __init__(
+        self, matrix: Floats, binned: BinnedFeatures, objective: Objective, start: Floats, seed: int
+    ) -> None:
+        rng = np.random.default_rng(seed)
+        n_features = matrix.shape[1]
+        sampled = min(n_features, max(12, n_features // 3))
+        self.steps: list[tuple[Tree, Floats]] = []
+        scores = start.astype(float)
+        gradient, curvature, best = objective.assess(scores)
+        kept = 0
+        while len(self.steps) < min(kept + PATIENCE, MAX_ROUNDS):
+            features = np.sort(rng.choice(n_features, sampled, replace=False))
+            tree = binned.grow(gradient, objective.weight, DEPTH, 20, features)
+            leaves = tree.leaves(matrix)
+            step = tree.totals(leaves, gradient) / (tree.totals(leaves, curvature) + LEAF_PENALTY)
+            step *= LEARNING_RATE
+            self.steps.append((tree, step))
+            scores += step[leaves]
+            gradient, curvature, loss = objective.assess(scores)
+            if loss < best * (1 - 1e-4):
+                best, kept = loss, len(self.steps)
+        del self.steps[kept:]
+
+    def correct(self, matrix: Floats, start: Floats) -> Floats:
+        scores = start.astype(float)
+        for tree, step in self.steps:
+            scores += step[tree.leaves(matrix)]
+        return scores
