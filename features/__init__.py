@@ -1,0 +1,1 @@
+"""The feature store: data checks, states for models, and rules evaluated on them."""

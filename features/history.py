@@ -1,0 +1,17 @@
+"""History features for visits held in memory, by the very SQL that built the training table."""
+
+import pandas as pd
+
+from practica.features.store import plain_types
+from practica.transforms.database import connect
+from practica.transforms.dbt_project import DbtProject
+
+
+def history_features(trajectories: pd.DataFrame, project: DbtProject) -> pd.DataFrame:
+    """`trajectories` has the columns of the table of that name that features are made from."""
+    with connect() as db:
+        db.register("visits", trajectories)
+        db.execute("attach ':memory:' as warehouse")
+        db.execute("create table warehouse.main.trajectories as from visits")
+        features = db.execute(project.compiled_sql("history_features")).df()
+    return plain_types(features.drop(columns="episode_id"))

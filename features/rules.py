@@ -1,0 +1,51 @@
+"""A study's SQL on history features: rule policies and subgroups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from practica.errors import InputError, suggest
+from practica.transforms.database import connect
+from practica.transforms.study_sql import StudySql
+
+
+def evaluate_sql(sql: str, setting: str, states: pd.DataFrame, result_type: str) -> pd.Series:
+    """One value per row. The database that runs it holds these states and can reach nothing."""
+    expression = StudySql(sql, setting).compile(states.columns)
+    with connect() as db:
+        db.register("states", states)
+        db.execute("set enable_external_access = false")
+        try:
+            return db.execute(f"select ({expression})::{result_type} from states").df().iloc[:, 0]
+        except duckdb.Error as error:
+            reason = str(error).split("\n")[0]
+            raise InputError(f"Cannot use `{sql}` for {setting}: {reason}") from error
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The policy that gives the action named by `sql`, or usual care where that is NULL."""
+
+    name: str
+    sql: str
+    actions: Sequence[str]
+
+    def __call__(self, states: pd.DataFrame) -> np.typing.NDArray[np.float32]:
+        labels = evaluate_sql(self.sql, f"policy '{self.name}'", states, "varchar")
+        return label_probabilities(self.name, labels, self.actions)
+
+
+def label_probabilities(
+    policy: str, labels: pd.Series, actions: Sequence[str]
+) -> np.typing.NDArray[np.float32]:
+    """Rows x actions, with a 1 for each label and zeros where it is missing."""
+    for label in sorted(set(labels.dropna().unique()) - set(actions)):
+        raise InputError(
+            f"Policy '{policy}' recommends '{label}', which nobody in the cohort was given. "
+            + suggest(label, actions)
+        )
+    chosen = pd.Index(actions).get_indexer(labels)
+    return np.asarray(chosen[:, None] == np.arange(len(actions)), np.float32)

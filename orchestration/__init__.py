@@ -1,0 +1,1 @@
+"""The steps of a study, and the ways to run them."""

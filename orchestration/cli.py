@@ -1,0 +1,172 @@
+"""The `practica` command. Each subcommand imports what it needs, so that --help is instant."""
+
+import errno
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from practica.errors import PracticaError
+from practica.orchestration.console import announce, keep_private
+
+app = typer.Typer(
+    help="Learn how patients are treated, propose simple policies, and test them against the data.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+DEMO_PATIENTS = 8000
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a run.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")]
+Port = Annotated[int, typer.Option(min=1, max=65535)]
+
+
+class Until(StrEnum):
+    trajectories = "trajectories"
+    features = "features"
+    models = "models"
+    evaluation = "evaluation"
+
+
+class Kind(StrEnum):
+    visits = "visits"
+    wide = "wide"
+    events = "events"
+    ra_registry = "ra-registry"
+    adni = "adni"
+    mimic_iv = "mimic-iv"
+    mimic_iii = "mimic-iii"
+
+
+@app.callback()
+def options(
+    traceback: Annotated[
+        bool, typer.Option("--traceback", help="Show where an error arose.")
+    ] = False,
+) -> None:
+    keep_private()
+
+
+@app.command()
+def demo(out: Out = Path("practica-demo")) -> None:
+    """Simulate a rheumatoid arthritis registry and run everything on it."""
+    from practica.orchestration.run import run_study
+    from practica.orchestration.simulate import load_simulator, true_gains, write_simulation
+    from practica.orchestration.summary import summarise
+    from practica.workspace import Workspace
+
+    announce(f"Simulating a registry of {DEMO_PATIENTS:,} patients")
+    simulator, folder = load_simulator("ra", None), Workspace.create(out).root / "registry"
+    pipeline = run_study(write_simulation("ra", simulator, folder, DEMO_PATIENTS, 0), out)
+    announce("Following each policy on new simulated patients, to find its true gain")
+    print(f"\n{summarise(pipeline, true_gains(simulator, pipeline))}")
+
+
+@app.command()
+def init(
+    kind: Kind, data: Annotated[Path, typer.Option(metavar="PATH", help="The file or folder.")]
+) -> None:
+    """Inspect the data and print a study file for it, with the guesses marked."""
+    from practica.transforms.propose import propose_study
+
+    print(propose_study(kind.value, data), end="")
+
+
+@app.command()
+def run(
+    study: Annotated[Path, typer.Argument(metavar="STUDY.yaml")],
+    out: Out = Path("practica-out"),
+    until: Annotated[Until | None, typer.Option(help="Stop after this layer.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="PATH", help="Replaces source.path.")] = None,
+) -> None:
+    """Run a study, recomputing only what has changed."""
+    from practica.orchestration.run import run_study
+    from practica.orchestration.summary import summarise
+
+    print(summarise(run_study(study, out, until.value if until else "report", data)))
+
+
+@app.command()
+def recommend(
+    folder: Folder,
+    file: Annotated[Path, typer.Argument(help="Data shaped like the study's source.")],
+    policy: Annotated[str, typer.Option(metavar="NAME")],
+) -> None:
+    """Print a policy's advice for each patient's latest visit. An empty action is usual care."""
+    from practica.orchestration.recommend import recommend as advise
+    from practica.orchestration.spreadsheet import to_csv
+
+    print(to_csv(["patient_id", "action", "probability"], advise(folder, file, policy)), end="")
+
+
+@app.command()
+def query(
+    folder: Folder,
+    sql: str,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV instead of a table.")] = False,
+) -> None:
+    """Run SQL on the warehouse, read-only."""
+    from practica.orchestration.query import as_table
+    from practica.orchestration.query import query as ask
+    from practica.orchestration.spreadsheet import to_csv
+
+    print((to_csv if csv else as_table)(*ask(folder, sql)).rstrip("\n"))
+
+
+@app.command()
+def ui(folder: Folder, port: Port = 3000) -> None:
+    """Open the Dagster UI, on this machine only."""
+    from practica.orchestration.servers import serve_dagster
+
+    serve_dagster(folder, port)
+
+
+@app.command()
+def monitor(folder: Folder, port: Port = 8000) -> None:
+    """Open the Evidently dashboard of drift and support, on this machine only."""
+    from practica.orchestration.servers import serve_evidently
+
+    serve_evidently(folder, port)
+
+
+@app.command()
+def simulate(
+    name: Annotated[str, typer.Argument(help="ra, icu, icu-sepsis, gumbel-sepsis or tabular.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default, simulated-NAME.")
+    ] = None,
+    patients: Annotated[int, typer.Option(min=1, max=1_000_000)] = 5000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    data: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A tabular simulator's arrays.")
+    ] = None,
+) -> None:
+    """Write simulated patients as raw files, with a study and current practice's true value."""
+    from practica.orchestration.simulate import load_simulator, write_simulation
+
+    simulator = load_simulator(name, data)
+    study = write_simulation(name, simulator, out or Path(f"simulated-{name}"), patients, seed)
+    print(f"Next: practica run {study}")
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if "--traceback" in sys.argv:
+            raise
+        if isinstance(error, PracticaError):
+            announce(f"Error: {error}")
+            sys.exit(error.exit_code)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+            announce(f"Error: {error}")
+            sys.exit(2)
+        announce(
+            f"Error: practica failed unexpectedly ({type(error).__name__}: {error}). This is our "
+            "bug. Run it again as `practica --traceback ...` to see where."
+        )
+        sys.exit(1)

@@ -1,0 +1,117 @@
+"""A study's steps in one workspace, each redone only when its fingerprint changes."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from practica.errors import DataCheckError
+from practica.features.checks import describe_failures
+from practica.features.store import FeatureStore
+from practica.fingerprint import code_fingerprint, fingerprint
+from practica.orchestration.console import announce
+from practica.orchestration.steps.behavior import behavior_steps
+from practica.orchestration.steps.checks import checks_step
+from practica.orchestration.steps.evaluation import evaluation_step
+from practica.orchestration.steps.policies import policy_steps
+from practica.orchestration.steps.reporting import monitoring_step, report_step
+from practica.orchestration.steps.step import DATA_CHECKS, LAYERS, Layer, Metadata
+from practica.study import Study
+from practica.transforms.transformation import Transformation
+from practica.workspace import Workspace
+
+
+class Pipeline:
+    """Fingerprints are taken once, so make a new pipeline for each run."""
+
+    def __init__(self, study: Study, workspace: Workspace) -> None:
+        self.study, self.workspace = study, workspace
+        self.transformation = Transformation(study, workspace.work, announce)
+        steps = [checks_step(study), *behavior_steps(study), *policy_steps(study)]
+        steps += [evaluation_step(study), monitoring_step(study)]
+        self.steps = {step.name: step for step in (*steps, report_step(study, steps))}
+        self.computed: list[str] = []
+        self._fingerprints: dict[str, str] = {}
+
+    def selection(self, until: Layer) -> tuple[list[str], list[str]]:
+        """The dbt models and the steps up to a layer."""
+        models = [
+            m
+            for m in self.transformation.project.nodes
+            if m != "history_features" or until != "trajectories"
+        ]
+        layers = LAYERS[: LAYERS.index(until) + 1]
+        return models, [name for name, step in self.steps.items() if step.layer in layers]
+
+    def fingerprint(self, name: str) -> str:
+        if name not in self._fingerprints:
+            step = self.steps[name]
+            # A check lets a step run or not, but never changes what a model learns.
+            inputs = [s for s in step.after if s != DATA_CHECKS or step.layer == "report"]
+            self._fingerprints[name] = fingerprint(
+                name,
+                step.settings,
+                code_fingerprint("practica", "practica.orchestration.steps", "pandas", *step.code),
+                [self.transformation.model_fingerprint(table) for table in step.tables],
+                [self.fingerprint(earlier) for earlier in inputs],
+            )
+        return self._fingerprints[name]
+
+    def folder(self, name: str) -> Path:
+        return self.workspace.work / "steps" / name / self.fingerprint(name)
+
+    def current_steps(self) -> list[str]:
+        return [name for name in self.steps if self.folder(name).exists()]
+
+    def build_tables(self, names: Iterable[str]) -> None:
+        self.computed += sorted(self.transformation.build(names))
+
+    def run(self, name: str) -> Metadata:
+        """Bring a step and everything before it up to date. Failed checks stop all that follows."""
+        step, folder = self.steps[name], self.folder(name)
+        if not folder.exists():
+            self.build_tables(step.tables)
+            for earlier in step.after:
+                self.run(earlier)
+            if step.after:
+                self.require_checks()
+            announce(step.description)
+            partial = folder.with_name("partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            (partial / "metadata.json").write_text(json.dumps(step.run(self, partial)))
+            for old in set(folder.parent.iterdir()) - {partial}:
+                # Renaming first means that a half-deleted folder is never taken for a result.
+                shutil.rmtree(old.rename(old.with_name(f"old-{old.name}")))
+            partial.rename(folder)
+            self.computed.append(name)
+        return dict(json.loads((folder / "metadata.json").read_text()))
+
+    def check_results(self) -> pd.DataFrame:
+        self.run(DATA_CHECKS)
+        return self.tables([DATA_CHECKS])[DATA_CHECKS]
+
+    def require_checks(self) -> None:
+        checks = self.check_results()
+        if not checks["passed"].all():
+            raise DataCheckError(describe_failures(checks))
+
+    def table_files(self, steps: Iterable[str]) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for step in steps:
+            for file in sorted(self.folder(step).glob("tables/*.parquet")):
+                files.setdefault(file.stem, []).append(file)
+        return files
+
+    def tables(self, steps: Iterable[str]) -> dict[str, pd.DataFrame]:
+        return {
+            name: pd.concat(map(pd.read_parquet, files), ignore_index=True)
+            for name, files in self.table_files(steps).items()
+        }
+
+    @cached_property
+    def store(self) -> FeatureStore:
+        return FeatureStore.read(self.transformation)

@@ -1,0 +1,34 @@
+"""Read-only SQL on a published warehouse."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from practica.errors import InputError
+from practica.transforms.database import connect
+from practica.workspace import Workspace
+
+
+def query(folder: Path, sql: str, parameters: Sequence[Any] = ()) -> tuple[list[str], list[Any]]:
+    """The result's column names and rows."""
+    warehouse = Workspace.open(folder).warehouse
+    if not warehouse.exists():
+        raise InputError(f"No run in {folder} has finished yet.")
+    with connect(warehouse, read_only=True) as db:
+        try:
+            result = db.execute(sql, parameters)
+            return [column[0] for column in result.description or []], result.fetchall()
+        except duckdb.Error as error:
+            raise InputError(str(error)) from error
+
+
+def as_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    def text(cell: Any) -> str:
+        return "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+
+    lines = [list(header), *([text(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

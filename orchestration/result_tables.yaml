@@ -1,0 +1,140 @@
+# The comments on the warehouse's result tables. Those of dbt's tables are in the dbt project.
+data_checks:
+  about: Every data check that was run.
+  suite: The group of checks.
+  rule: What must hold.
+  column_name: The column checked.
+  passed: Whether it held.
+  failing_rows: Rows that break the rule; for a limit on missingness, rows that are missing.
+  rows: Rows checked.
+  advice: What to do about a failure.
+behavior_models:
+  about: The fitted behavior models.
+  model: The model's name.
+  held_out_loss: Its summed cross-validated log loss on development patients.
+  saved: The model as JSON, with a format version.
+behavior_scores:
+  about: How well each behavior model predicts the evaluation patients' actions.
+  model: The model's name.
+  state: The features that it saw.
+  stratum: "`all`, `first stage` or `switches`."
+  metric: "`auroc` (macro, one against the rest), `log_loss` or `sce` (calibration error)."
+  value: The score.
+behavior_rules:
+  about: The leaves of each behavior model.
+  leaf: The leaf's number in its tree.
+  conditions: What leads to it.
+  decisions: Development decisions in it.
+  patients: Development patients in it.
+  action: Its likeliest outcome.
+  probability: That outcome's calibrated probability.
+  model: The model's name.
+  part: "`action`; or, for SwitchTree, `switch` or `treatment`."
+policies:
+  about: The target policies, exactly as they were evaluated.
+  policy: The policy's name.
+  kind: Its kind.
+  description: What it does, in words.
+  definition: The policy as JSON, which `practica recommend` applies.
+policy_values:
+  about: Each policy's value by every estimator. Read the row with `is_primary`.
+  policy: The policy's name, or `current_practice`.
+  estimator: "`wdr`, `dr`, `is`, `wis`, `truncated_wis`, `pdis`, `wpdis`, `fqe` or `model_based`."
+  is_primary: Marks the estimator that the verdict rests on.
+  value: The mean return.
+  value_low: The lower end of its 95% interval.
+  value_high: The upper end.
+  gain: The value minus that of current practice, by the same estimator.
+  gain_low: The lower end of its 95% interval.
+  gain_high: The upper end.
+  ess: The effective number of patients.
+  episodes: Episodes evaluated.
+  verdict: "`better`, `worse`, `inconclusive` or `unsupported`. Unsupported estimates are no findings."
+  empty_resamples: Resamples in which no patient had weight.
+policy_diagnostics:
+  about: What decided each policy's verdict.
+  policy: The policy's name.
+  verdict: As in `policy_values`.
+  reason: Why it is unsupported.
+  remedy: What would help.
+  adjusted_low: The lower end of the gain's interval, allowing for the number of policies.
+  adjusted_high: The upper end.
+  breakdown_gamma: The strength of hidden confounding at which `better` or `worse` falls, up to 20.
+  ess: The effective number of patients.
+  expected_ess: The same, counting actions that the policy calls for and that were never drawn.
+  changed_ess: The effective number of patients whom the policy weights up.
+  largest_weight_share: The heaviest patient's share of the weight.
+  mean_weight: The mean final weight, which should be near 1.
+  mean_weight_z: Its distance from 1 in standard errors.
+  changed_share: The share of decisions that the policy changes.
+  rare_action_share: The share at which it calls for an action with a propensity under 1%.
+  calibration: How often its changes occurred, over how often the propensity model expects them.
+  calibration_z: That ratio's distance from 1 in standard errors.
+  imbalance: The worst feature's shift under weighting, in standard deviations.
+  imbalance_z: That shift in standard errors.
+  imbalanced_feature: That feature.
+policy_stages:
+  about: Each stage's part of the `wpdis` gain.
+  policy: The policy's name.
+  stage: The stage, from 1.
+  gain: The gain in that stage's reward, discounted as in the return.
+  gain_low: The lower end of its 95% interval.
+  gain_high: The upper end.
+  ess: The effective number of episodes at that stage.
+  mean_weight: The mean weight at that stage.
+policy_balance:
+  about: How far weighting moves each feature's mean where the policy acts. It should not.
+  policy: The policy's name.
+  feature: The feature.
+  difference: The shift in standard deviations.
+  z: The shift in standard errors.
+policy_sensitivity:
+  about: Bounds on each supported policy's gain under hidden confounding.
+  policy: The policy's name.
+  gamma: The most that hidden factors multiply the odds of an action by, at each decision.
+  lower: The smallest gain that this allows.
+  upper: The largest.
+  low: The lower bound's 95% confidence limit.
+  high: The upper bound's.
+policy_subgroups:
+  about: The primary gain in each of the study's subgroups.
+  policy: The policy's name.
+  subgroup: The subgroup's name.
+  gain: The gain.
+  gain_low: The lower end of its 95% interval.
+  gain_high: The upper end.
+  ess: The effective number of patients.
+  episodes: Episodes evaluated.
+  verdict: The verdict, allowing for the number of policies times subgroups.
+evaluation_summary:
+  about: What evaluation used.
+  horizon: The number of stages.
+  death_reward: The reward for each stage spent dead.
+  estimated_propensities: False if every action's probability was known.
+  propensity_auroc: The cross-fitted propensity model's AUROC.
+  propensity_log_loss: Its log loss.
+  propensity_sce: Its calibration error.
+evaluation_notes:
+  about: Why no policy was evaluated, if none was.
+  note: The reason.
+monitoring:
+  about: The monitors, per calendar period.
+  period_start: The period's first day; NULL if the source has no real dates.
+  metric: "`treatment_drift`, `treatment_share` or `ess`."
+  policy: The policy, for `ess`.
+  action: The action, for `treatment_share`.
+  value: The reading.
+  status: "`ok`, `alert` or `cannot_assess`."
+  note: What changed, or why it cannot be assessed.
+study:
+  about: The settings behind these results.
+  name: The study's name.
+  settings: The study file as JSON, with defaults filled in.
+  fingerprint: Identifies the data, settings and code.
+  format: The workspace's format version.
+runs:
+  about: Every run that published.
+  run_id: The run.
+  published_at: When, in UTC.
+  fingerprint: Identifies its data, settings and code.
+  computed: The tables and steps that it had to compute.

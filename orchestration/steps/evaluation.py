@@ -1,0 +1,121 @@
+"""Evaluating every policy on the evaluation patients."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from practica.features.rules import evaluate_sql
+from practica.orchestration.spreadsheet import to_csv
+from practica.orchestration.steps.policies import policy_step_names
+from practica.orchestration.steps.step import (
+    DATA_CHECKS,
+    FEATURE_TABLES,
+    MODEL_CODE,
+    Metadata,
+    Step,
+    write_tables,
+)
+from practica.study import CURRENT_PRACTICE, Study
+
+if TYPE_CHECKING:
+    from practica.orchestration.pipeline import Pipeline
+
+EVALUATION = "policy_values"
+INFLUENTIAL_PATIENTS = 20
+NUMBERS = ("value", "value_low", "value_high", "gain", "gain_low", "gain_high", "ess")
+VALUE_COLUMNS = {"policy": "str", "estimator": "str", "is_primary": bool}
+VALUE_COLUMNS |= dict.fromkeys(NUMBERS, float) | {"episodes": int, "verdict": "str"}
+
+
+def evaluation_step(study: Study) -> Step:
+    return Step(
+        EVALUATION,
+        "evaluation",
+        "Evaluating the policies",
+        _evaluate,
+        tables=FEATURE_TABLES,
+        after=(DATA_CHECKS, *policy_step_names(study).values()),
+        settings=(study.horizon, study.evaluation, study.seed),
+        code=MODEL_CODE,
+    )
+
+
+def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
+    from practica.models import Episodes, Return, evaluate
+
+    study, store, settings = pipeline.study, pipeline.store, pipeline.study.evaluation
+    note = None
+    if pipeline.transformation.plan.reward is None:
+        note = "The source has no reward, so there is no outcome to compare policies on."
+    elif store.development.all():
+        note = "Every patient fell in the development split, which leaves none to evaluate on."
+    if note:
+        empty = pd.DataFrame(columns=list(VALUE_COLUMNS)).astype(VALUE_COLUMNS)
+        write_tables(folder, policy_values=empty, evaluation_notes=pd.DataFrame({"note": [note]}))
+        return {"note": note}
+
+    episodes = Episodes.from_frame(store.decisions, store.states, store.actions)
+    first = episodes.layout.first
+    baseline = store.history.iloc[first]
+    result = evaluate(
+        episodes,
+        {
+            policy: np.load(pipeline.folder(step) / "probabilities.npy")
+            for policy, step in policy_step_names(study).items()
+        },
+        Return(study.horizon, settings.discount, settings.per_stage, settings.death_reward),
+        evaluated=~store.development[first],
+        propensity=store.decisions["propensity"].to_numpy(float, na_value=np.nan),
+        subgroups={
+            name: evaluate_sql(sql, f"subgroup '{name}'", baseline, "boolean")
+            .fillna(False)
+            .to_numpy(bool)
+            for name, sql in settings.subgroups.items()
+        },
+        q_regressor=_regressor(settings.q_model, study.seed),
+        min_ess=settings.min_ess,
+        n_boot=settings.resamples,
+        seed=study.seed,
+    )
+    write_tables(
+        folder,
+        policy_values=result.values,
+        policy_diagnostics=result.diagnostics,
+        policy_stages=result.stages,
+        policy_balance=result.balance,
+        policy_sensitivity=result.sensitivity,
+        policy_subgroups=result.subgroups,
+        evaluation_summary=pd.DataFrame([result.summary]),
+    )
+    per_episode = result.episodes[result.episodes["policy"] != CURRENT_PRACTICE]
+    per_episode = per_episode.assign(row=first[per_episode["episode"]])
+    per_episode[["policy", "row", "log_weight"]].to_parquet(folder / "weights.parquet")
+    patients = store.decisions["patient_id"].to_numpy()[per_episode["row"]]
+    _write_influential(per_episode.assign(patient_id=patients), folder / "restricted")
+    return dict(result.primary["verdict"].drop(CURRENT_PRACTICE))
+
+
+def _write_influential(per_episode: pd.DataFrame, folder: Path) -> None:
+    totals = per_episode.groupby(["policy", "patient_id"], as_index=False)["influence"].sum()
+    ranked = totals.sort_values("influence", key=np.abs, ascending=False, kind="stable")
+    top = ranked.groupby("policy").head(INFLUENTIAL_PATIENTS).sort_values("policy", kind="stable")
+    folder.mkdir()
+    text = to_csv(list(top.columns), top.itertuples(index=False))
+    (folder / "influential_patients.csv").write_text(text, encoding="utf-8")
+
+
+def _regressor(name: str, seed: int) -> Any:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+    from sklearn.neural_network import MLPRegressor
+
+    return {
+        "default": None,
+        "boosting": HistGradientBoostingRegressor(
+            max_depth=4, early_stopping=True, random_state=seed
+        ),
+        "network": MLPRegressor(
+            hidden_layer_sizes=(64, 64), early_stopping=True, random_state=seed
+        ),
+    }[name]
