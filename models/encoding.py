@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from practica.errors import InputError
 from practica.models.arrays import Floats, Ints
 
 MAX_CATEGORIES = 200
@@ -41,6 +42,8 @@ class Encoder:
                 levels[name] = pd.factorize(states[name].astype("str"))
             codes, seen = levels[name]
             matrix[:, j] = codes == seen.get_loc(level) if level in seen else 0
+        if (infinite := np.isinf(matrix).any(axis=0)).any():
+            raise InputError(f"The feature '{self.names[infinite.argmax()]}' has infinite values.")
         return np.ascontiguousarray(matrix)
 
     @property

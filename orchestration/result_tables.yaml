@@ -67,7 +67,9 @@ policy_diagnostics:
   mean_weight: The mean final weight, which should be near 1.
   mean_weight_z: Its distance from 1 in standard errors.
   changed_share: The share of decisions that the policy changes.
-  rare_action_share: The share at which it calls for an action with a propensity under 1%.
+  unmatched: Decisions at which it calls for the least likely actions, none of which was ever taken.
+  unmatched_share: Those, per episode.
+  unfollowed_share: The share of episodes that pass the point where all follow-up ends.
   calibration: How often its changes occurred, over how often the propensity model expects them.
   calibration_z: That ratio's distance from 1 in standard errors.
   imbalance: The worst feature's shift under weighting, in standard deviations.
@@ -110,6 +112,7 @@ evaluation_summary:
   about: What evaluation used.
   horizon: The number of stages.
   death_reward: The reward for each stage spent dead.
+  terminal_outcome: Whether the only reward comes at the end, so that the horizon limits the policy alone.
   estimated_propensities: False if every action's probability was known.
   propensity_auroc: The cross-fitted propensity model's AUROC.
   propensity_log_loss: Its log loss.

@@ -61,7 +61,11 @@ def monitor(
     _add_panels(project, bool(policies))
 
     def dataset(rows: pd.Series) -> Any:
-        return Dataset.from_pandas(decisions[rows], DataDefinition(categorical_columns=["action"]))
+        # Evidently summarises every column, and divides by zero for an empty one.
+        with np.errstate(invalid="ignore"):
+            return Dataset.from_pandas(
+                decisions[rows], DataDefinition(categorical_columns=["action"])
+            )
 
     table = []
     for start in periods:

@@ -46,7 +46,7 @@ def _solve(data: Transitions, targets: Targets, cluster: Ints, training: Bools) 
         by_cluster = _means(member[seen], goal[seen], overall)
         pair = member * data.n_actions + action
         q = _means(pair[seen], goal[seen], np.repeat(by_cluster, data.n_actions, axis=0))
-        by_action = q.astype(np.float32).reshape(len(present), data.n_actions, -1)
+        by_action = q.reshape(len(present), data.n_actions, -1)
         values[rows] = targets.value(rows, by_action[member], q[pair])
         pooled[rows] = _means(member[seen], values[rows[seen]], by_cluster)[member]
     return values

@@ -1,7 +1,6 @@
 """One policy's estimates on some patients, and its comparison with current practice."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,10 @@ from practica.models.evaluation.estimators import (
     trajectory_estimates,
 )
 from practica.models.evaluation.fitted_models import Candidate, Practice
-from practica.models.evaluation.inference import Uncertainty, verdict
+from practica.models.evaluation.inference import Uncertainty, unseen_variance, verdict
 from practica.models.evaluation.sensitivity import WeightedValue
-from practica.models.evaluation.support import shortfall
+from practica.models.evaluation.support import UNMATCHED_BY_CHANCE, shortfall
+from practica.models.evaluation.weights import finite
 
 PRIMARY = "wdr"
 DIRECT = ("fqe", "model_based")
@@ -52,16 +52,13 @@ class Estimates:
         exposure = against / np.maximum(practice.ratio(candidate.target), 1e-300)
         self.value = WeightedValue(weights, candidate.residuals, exposure)
         self.primary = self.value.estimate()
+        final = np.exp(weights.final - finite(weights.final.max()))
+        self.final = final / (final.mean() or 1)
+        residuals = candidate.residuals
+        self.residual = weights.layout.total(residuals.now + residuals.after)
 
     def by_patient(self, per_episode: Floats) -> Floats:
         return np.bincount(self.boot.patient, per_episode).astype(float)
-
-    @cached_property
-    def outcomes_vary(self) -> bool:
-        """Whether the episodes that carry weight had different returns."""
-        returns = self.weights.layout.total(self.practice.data.outcomes.reward)
-        weighted = returns[np.isfinite(self.weights.final)]
-        return bool(len(weighted) and not np.allclose(weighted, weighted[0], rtol=1e-9, atol=0))
 
 
 class Comparison:
@@ -78,20 +75,44 @@ class Comparison:
         self.influence = policy.by_patient(policy.primary.influence - usual.primary.influence)
         self.gains = {name: policy.draws[name] - usual.draws[name] for name in policy.draws}
         self.gain = float(self.gains[PRIMARY][0])
-        self.adjusted_margin = _uncertainty(self.gains, PRIMARY, self.influence).margin(comparisons)
-        self.verdict = "unsupported"
-        if self.shortfall is None:
-            self.verdict = verdict(
-                self.gain, self.adjusted_margin if policy.outcomes_vary else np.inf
-            )
+        self.extra_weight = np.maximum(policy.final - usual.final, 0)
+        layout = policy.weights.layout
+        self.returns = layout.total(policy.practice.data.outcomes.reward)
+        self.adjusted_margin = self._gain_uncertainty(PRIMARY).margin(comparisons)
+        # Identical outcomes among those treated the policy's way show nothing of their spread.
+        theirs = self.returns[self.extra_weight > 1e-9]
+        varied = len(theirs) and not np.allclose(theirs, theirs[0], rtol=1e-12, atol=0)
+        rounding = 1e-9 * float(np.abs(self.returns).max())
+        self.verdict = verdict(self.gain, self.adjusted_margin + rounding if varied else np.inf)
+        if self.shortfall:
+            self.verdict = "unsupported"
+
+    def _uncertainty(
+        self, draws: Mapping[str, Floats], estimator: str, influence: Floats, weight: Floats
+    ) -> Uncertainty:
+        bias = 0.0
+        if estimator == PRIMARY and draws[PRIMARY].any():
+            # How far the Q model had to correct the weights, beyond what chance explains.
+            correction = np.nan_to_num(draws["wpdis"] - draws[PRIMARY])
+            bias = UNCORRECTED_SHARE * max(abs(correction[0]) - correction[1:].std(), 0)
+            # Where the Q model stands alone, it may be off by a standard deviation.
+            alone = max(self.diagnostics.unmatched - UNMATCHED_BY_CHANCE, 0) / len(weight)
+            bias += (alone + self.diagnostics.unfollowed_share) * self.returns.std()
+        unseen = unseen_variance(weight, self.usual.residual)
+        return Uncertainty.from_resamples(draws[estimator], influence, unseen, bias)
+
+    def _gain_uncertainty(self, estimator: str) -> Uncertainty:
+        return self._uncertainty(self.gains, estimator, self.influence, self.extra_weight)
 
     def row(self, estimator: str) -> dict[str, Any]:
-        own = self.policy.by_patient(self.policy.primary.influence)
+        policy = self.policy
+        own = policy.by_patient(policy.primary.influence)
+        of_value = self._uncertainty(policy.draws, estimator, own, policy.final)
         return {
             "estimator": estimator,
             "is_primary": estimator == PRIMARY,
-            **_interval("value", self.policy.draws, estimator, own),
-            **_interval("gain", self.gains, estimator, self.influence),
+            **_interval("value", policy.draws[estimator], of_value),
+            **_interval("gain", self.gains[estimator], self._gain_uncertainty(estimator)),
             "ess": self.diagnostics.ess,
             "episodes": self.policy.weights.layout.n_episodes,
             "verdict": self.verdict,
@@ -101,7 +122,7 @@ class Comparison:
     def stages(self) -> pd.DataFrame:
         """Each stage's part of the `wpdis` gain, and its effective sample size."""
         gains = (self.policy.by_stage - self.usual.by_stage).T
-        rows = [_interval("gain", {"stage": draws}, "stage", self.influence) for draws in gains]
+        rows = [_interval("gain", d, Uncertainty.from_resamples(d, self.influence)) for d in gains]
         weights = self.policy.weights
         return pd.DataFrame(rows).assign(
             stage=np.arange(1, len(rows) + 1),
@@ -111,7 +132,7 @@ class Comparison:
 
     def sensitivity(self) -> pd.DataFrame:
         """Bounds on the gain at each strength of hidden confounding, with 95% limits."""
-        margin = _uncertainty(self.gains, PRIMARY, self.influence).margin()
+        margin = self._gain_uncertainty(PRIMARY).margin()
         rows = []
         for gamma in GAMMAS:
             lower, low = self._bound(gamma, -1, margin)
@@ -142,17 +163,6 @@ class Comparison:
         return gain, gain + sign * margin * noisier
 
 
-def _uncertainty(draws: Mapping[str, Floats], estimator: str, influence: Floats) -> Uncertainty:
-    bias = 0.0
-    if estimator == PRIMARY:
-        # How far the Q model had to correct the weights, beyond what chance explains.
-        correction = np.nan_to_num(draws["wpdis"] - draws[PRIMARY])
-        bias = UNCORRECTED_SHARE * max(abs(correction[0]) - correction[1:].std(), 0)
-    return Uncertainty.from_resamples(draws[estimator], influence, bias)
-
-
-def _interval(
-    label: str, draws: Mapping[str, Floats], estimator: str, influence: Floats
-) -> dict[str, float]:
-    centre, margin = float(draws[estimator][0]), _uncertainty(draws, estimator, influence).margin()
+def _interval(label: str, draws: Floats, uncertainty: Uncertainty) -> dict[str, float]:
+    centre, margin = float(draws[0]), uncertainty.margin()
     return {label: centre, f"{label}_low": centre - margin, f"{label}_high": centre + margin}

@@ -10,8 +10,6 @@ from practica.models.evaluation.fitted_models import Practice
 from practica.models.evaluation.weights import Weights, effective_sample_size, finite, log
 from practica.models.policies.policy import with_usual_care
 
-RARE = 0.01
-
 
 @dataclass(frozen=True)
 class Diagnostics:
@@ -24,7 +22,9 @@ class Diagnostics:
     mean_weight: float
     mean_weight_z: float
     changed_share: float
-    rare_action_share: float
+    unmatched: float
+    unmatched_share: float
+    unfollowed_share: float
     calibration: float
     calibration_z: float
     imbalance: float
@@ -53,6 +53,7 @@ def diagnose(
     observed = layout.total(arriving * np.maximum(ratio - 1, 0))
     expected = layout.total(arriving * moved.sum(axis=1))
     balance = _balance(practice, arriving * target.sum(axis=1), arriving * (ratio - 1))
+    unmatched = _unmatched(practice, target * np.minimum(arriving, 1)[:, None])
     worst = balance.loc[(balance["difference"].abs() * balance["z"].abs()).idxmax()]
     return Diagnostics(
         ess=effective_sample_size(weights.final, patient),
@@ -62,13 +63,30 @@ def diagnose(
         mean_weight=float(final.mean() * np.exp(min(float(scale), 100))),
         mean_weight_z=float(_z(gained + np.exp(usual.final) - 1)),
         changed_share=float(expected.sum() / reach),
-        rare_action_share=float(arriving @ (target * (behavior < RARE)).sum(axis=1) / reach),
+        unmatched=unmatched,
+        unmatched_share=unmatched / layout.n_episodes,
+        unfollowed_share=float(arriving @ practice.data.outcomes.unfollowed() / layout.n_episodes),
         calibration=float(observed.sum() / expected.sum()) if expected.any() else 1.0,
         calibration_z=float(_z(observed - expected)),
         imbalance=abs(float(worst["difference"])),
         imbalance_z=abs(float(worst["z"])),
         imbalanced_feature=str(worst["feature"]),
     ), balance
+
+
+def _unmatched(practice: Practice, called_for: Floats) -> float:
+    """For the worst action, how many calls for it are less likely than any call that was met.
+
+    A large ESS cannot see a group, such as those with a contraindication, that never gets what
+    the policy asks. That group fills the bottom of the propensities, with no match in it.
+    """
+    rows, total = np.arange(len(called_for)), 0.0
+    met = called_for[rows, practice.data.action] > 0
+    for action in np.flatnonzero(called_for.any(axis=0)):
+        behavior = practice.behavior[:, action]
+        lowest = behavior[met & (practice.data.action == action)].min(initial=np.inf)
+        total = max(total, float(called_for[behavior < lowest, action].sum()))
+    return total
 
 
 def _balance(practice: Practice, acting: Floats, shift: Floats) -> pd.DataFrame:

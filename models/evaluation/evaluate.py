@@ -26,6 +26,7 @@ from practica.models.evaluation.weights import log
 from practica.models.policies.policy import Policy
 
 CURRENT_PRACTICE = "current_practice"
+ROUNDING = 1e-3  # Probabilities that sum to within this of 1 are taken to sum to 1.
 SENSITIVITY_COLUMNS = ["gamma", "lower", "upper", "low", "high"]
 SUBGROUP_COLUMNS = ["gain", "gain_low", "gain_high", "ess", "episodes", "verdict"]
 
@@ -82,8 +83,10 @@ def evaluate(
     if not chosen.any():
         raise InputError("There are no evaluation patients.")
     outcomes = outcomes_of(episodes, definition or Return())
-    targets = [np.zeros((len(outcomes.rows), len(episodes.actions)), np.float32)]
-    targets += [_probabilities(name, p, episodes)[outcomes.rows] for name, p in policies.items()]
+    acting = outcomes.layout.stage[:, None] < outcomes.horizon
+    targets: list[Floats] = [np.zeros((len(outcomes.rows), len(episodes.actions)))]
+    for name, policy in policies.items():
+        targets.append(_probabilities(name, policy, episodes)[outcomes.rows] * acting)
     practice = fit_practice(episodes, outcomes, _known(propensity, episodes), seed)
     fitted = fit_candidates(
         practice, targets, None if q_regressor is None else from_regressor(q_regressor)
@@ -125,6 +128,7 @@ def evaluate(
         summary={
             "horizon": outcomes.horizon,
             "death_reward": outcomes.death_reward,
+            "terminal_outcome": outcomes.terminal,
             "estimated_propensities": practice.estimated,
             **scores,
         },
@@ -198,10 +202,11 @@ def _probabilities(name: str, policy: Policy | ArrayLike, episodes: Episodes) ->
         raise InputError(
             f"Policy '{name}' must give decisions x actions, {shape}, not {result.shape}."
         )
-    invalid = ~((result >= 0).all(axis=1) & (result.sum(axis=1) <= 1 + 1e-4))
+    invalid = ~((result >= 0).all(axis=1) & (result.sum(axis=1) <= 1 + ROUNDING))
     if invalid.any():
         raise InputError(
             f"Policy '{name}' has {invalid.sum():,} rows whose probabilities are missing, negative "
             "or add up to more than 1."
         )
-    return result
+    total = result.sum(axis=1, keepdims=True)
+    return np.asarray(result / np.where(np.abs(total - 1) <= ROUNDING, total, 1))

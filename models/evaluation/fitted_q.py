@@ -11,7 +11,6 @@ from practica.models.evaluation.estimators import Residuals
 from practica.models.evaluation.q_models import QModel, action_ridge
 from practica.models.evaluation.returns import Outcomes
 from practica.models.folds import patient_folds
-from practica.models.policies.policy import usual_care
 from practica.models.trees.boosting import BoostedTrees
 from practica.models.trees.grower import BinnedFeatures
 
@@ -36,19 +35,17 @@ class Targets:
 
     def __init__(self, policies: list[Floats]) -> None:
         self.chosen = np.stack(policies, axis=2, dtype=np.float32)
-        self.usual = np.column_stack([usual_care(policy) for policy in policies])
 
     def __len__(self) -> int:
-        return int(self.usual.shape[1])
+        return int(self.chosen.shape[2])
 
     def value(self, rows: Ints, q: Floats, q_taken: Floats) -> Floats:
         """V as rows x policies, from Q as rows x actions x policies.
 
         Under usual care V is Q at the action taken, which keeps double robustness.
         """
-        return np.asarray(
-            np.einsum("iap,iap->ip", self.chosen[rows], q) + self.usual[rows] * q_taken
-        )
+        change = np.einsum("iap,iap->ip", self.chosen[rows], q - q_taken[:, None])
+        return np.asarray(q_taken + change)
 
 
 def fitted_q_evaluation(
@@ -131,7 +128,7 @@ class _PooledQ:
         held_out = training & (patient_folds(data.patient, 5, seed=1) == 0)
         loss = _SquaredError(goal, training & ~held_out, held_out)
         trees = BoostedTrees(self.matrix, self.binned, loss, start, 0)
-        offset = np.repeat(start, data.n_actions, axis=1).astype(np.float32)
+        offset = np.repeat(start, data.n_actions, axis=1)
         matrix = self.matrix.copy()
         matrix[:, : data.n_actions] = 0
         for tree, step in trees.steps:

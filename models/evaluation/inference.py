@@ -23,13 +23,22 @@ class Uncertainty:
     bias: float = 0.0
 
     @classmethod
-    def from_resamples(cls, draws: Floats, influence: Floats, bias: float = 0.0) -> "Uncertainty":
-        """`draws` starts with the estimate; `influence` has one term per patient."""
+    def from_resamples(
+        cls, draws: Floats, influence: Floats, unseen: float = 0.0, bias: float = 0.0
+    ) -> "Uncertainty":
+        """`draws` starts with the estimate; `influence` has one term per patient.
+
+        `unseen` is a variance to add for what resampling cannot show.
+        """
         usable = draws[1:][np.isfinite(draws[1:])]
         squares = (influence / (np.abs(influence).max() or 1)) ** 2
         # Satterthwaite's degrees of freedom: few when a few patients dominate the variance.
         freedom = 2 * squares.sum() ** 2 / (squares**2).sum() if squares.any() else np.inf
-        return cls(float(usable.std()) if len(usable) else np.nan, float(freedom), bias)
+        return cls(
+            float(np.hypot(usable.std(), unseen**0.5)) if len(usable) else np.nan,
+            float(freedom),
+            bias,
+        )
 
     def margin(self, comparisons: int = 1) -> float:
         """Half the width of a 95% interval that holds for that many comparisons at once."""
@@ -37,7 +46,22 @@ class Uncertainty:
         return float(quantile * self.standard_error + self.bias)
 
 
+def unseen_variance(extra_weight: Floats, residual: Floats) -> float:
+    """The variance of two more surprising outcomes among the episodes that gain weight.
+
+    Forty patients with no event resample to no event every time. As in Agresti and Coull's
+    interval, two imagined events repair that, and fade as the patients grow in number.
+    """
+    scale = np.abs(residual).max()
+    if not scale or not extra_weight.any():
+        return 0.0
+    squares = (residual / scale) ** 2
+    surprise = scale**2 * (squares**2).sum() / squares.sum()
+    weight = (extra_weight**2).sum() / extra_weight.sum()
+    return float(2 * surprise * (weight / len(residual)) ** 2)
+
+
 def verdict(gain: float, margin: float) -> str:
-    if abs(gain) > margin + 1e-9:
+    if abs(gain) > margin:
         return "better" if gain > 0 else "worse"
     return "inconclusive"

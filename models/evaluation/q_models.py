@@ -65,7 +65,8 @@ def action_ridge(
     slopes = fit(gram.sum(axis=0), moment.sum(axis=0), min(PENALTIES, key=held_out_error))
     by_action = np.repeat(slopes[:shared, None], n_actions, axis=1)
     by_action[:own] += slopes[shared:].reshape(n_actions, own, -1).swapaxes(0, 1)
-    return np.asarray(np.tensordot(design(wanted), by_action, 1))
+    values: Floats = np.tensordot(design(wanted), by_action, 1)
+    return values
 
 
 def from_regressor(regressor: Any) -> QModel:

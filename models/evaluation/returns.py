@@ -33,7 +33,8 @@ class Outcomes:
     `rows` are the decisions kept, as indices into the episodes. Censoring takes two forms, both
     on an episode's last row: the outcome is not `observed` (its `reward` is then 0), or it is and
     the patient is `lost` before the next decision. `continues` marks the rows after which a next
-    decision was due, whether or not it was seen.
+    decision was due, whether or not it was seen. A `terminal` outcome, such as survival, is the
+    only reward of its episode.
     """
 
     layout: Layout
@@ -44,6 +45,14 @@ class Outcomes:
     continues: Bools
     horizon: int
     death_reward: float
+    terminal: bool
+
+    def unfollowed(self) -> Bools:
+        """The rows of stages beyond which nobody was followed, though the return goes on."""
+        layout = self.layout
+        seen = layout.stage_total(self.observed.astype(float)) > 0
+        followed = layout.stage_total((~layout.is_last).astype(float)) > 0
+        return np.asarray(~seen[layout.stage] | self.lost & ~followed[layout.stage])
 
     def select(self, episodes: Bools) -> "Outcomes":
         keep = episodes[self.layout.episode]
@@ -61,46 +70,24 @@ class Outcomes:
 
 def outcomes_of(episodes: Episodes, definition: Return) -> Outcomes:
     full = episodes.layout
-    reward, lengths = episodes.reward.copy(), full.lengths.copy()
-    if np.isnan(reward).all():
-        raise InputError("No decision has a reward, so no policy can be evaluated.")
-    final = reward[full.last]
-    # A single outcome at the end, such as survival: the stages before it earn nothing.
-    terminal = not np.nan_to_num(reward[~full.is_last]).any() and not np.isnan(final).all()
-    if terminal:
-        reward[~full.is_last] = 0
-    ended = ~episodes.died & ~episodes.censored
-    if np.isnan(final[ended]).all():
-        # Rewards come from the following visit, so a natural last visit only closes the one before.
-        reward[full.last[ended]] = 0
-        lengths[ended & (lengths > 1)] -= 1
-
-    fatal = full.last[episodes.died]
-    unrewarded = fatal[np.isnan(reward[fatal])]
-    # A fatal stage with no outcome of its own is the first stage spent dead.
-    worst = np.nanmin(final) if terminal else np.nanmin(np.delete(reward, fatal), initial=0)
-    reward[unrewarded] = death_reward = _death_reward(definition.death_reward, float(worst))
-
+    reward, lengths, terminal, death_reward = _filled_rewards(episodes, definition.death_reward)
     unseen = np.isnan(reward)
     rewarded = np.minimum(full.total(full.accumulate(unseen.astype(float)) == 0), lengths)
     horizon = definition.horizon or int(lengths.max())
     if not (definition.horizon or terminal) and (episodes.censored | (rewarded < lengths)).any():
         horizon = max(int(np.median(rewarded)), 1)
 
-    layout = Layout(np.minimum(np.minimum(lengths, rewarded + 1), horizon).astype(int))
+    # A terminal outcome counts whenever it comes; the horizon then only limits the policy.
+    limit = np.inf if terminal else horizon
+    layout = Layout(np.minimum(np.minimum(lengths, rewarded + 1), limit).astype(int))
     rows = full.first[layout.episode] + layout.stage
     value = reward[rows] * definition.discount**layout.stage
-    cut = layout.lengths < lengths
-    if terminal:
-        # The policy acts up to the horizon and usual care after it; the outcome still counts.
-        late = np.where(episodes.censored, np.nan, reward[full.last])
-        value[layout.last[cut]] += (late * definition.discount ** (lengths - 1))[cut]
-    else:
+    if not terminal:
         remaining = np.append(np.cumsum(definition.discount ** np.arange(horizon)[::-1])[::-1], 0)
-        dead = episodes.died & ~cut
+        dead = episodes.died & (layout.lengths == lengths)
         value[layout.last[dead]] += death_reward * remaining[layout.lengths[dead]]
     observed = ~np.isnan(value)
-    due = episodes.censored & (layout.lengths < horizon)
+    due = episodes.censored & (layout.lengths < limit)
     lost = layout.is_last & observed & due[layout.episode]
     return Outcomes(
         layout=layout,
@@ -111,7 +98,39 @@ def outcomes_of(episodes: Episodes, definition: Return) -> Outcomes:
         continues=~layout.is_last | lost,
         horizon=horizon,
         death_reward=death_reward,
+        terminal=terminal,
     )
+
+
+def _filled_rewards(episodes: Episodes, declared: float | None) -> tuple[Floats, Ints, bool, float]:
+    """Rewards with the blanks filled that are no censoring; lengths; `terminal`; death's reward."""
+    layout, reward, lengths = episodes.layout, episodes.reward.copy(), episodes.layout.lengths
+    if np.isnan(reward).all():
+        raise InputError("No decision has a reward, so no policy can be evaluated.")
+    final = reward[layout.last]
+    terminal = not np.nan_to_num(reward[~layout.is_last]).any() and not np.isnan(final).all()
+    if terminal:
+        reward[~layout.is_last] = 0
+    ended = ~episodes.died & ~episodes.censored
+    if np.isnan(final[ended]).all():
+        # Rewards come from the following visit, so a natural last visit earns none. Its decision
+        # stays, since it may be why the episode ended, unless every episode ends there.
+        reward[layout.last[ended]] = 0
+        if layout.n_stages > 1 and ended[lengths == layout.n_stages].all():
+            lengths = np.minimum(lengths, layout.n_stages - 1)
+
+    fatal = layout.last[episodes.died]
+    unrewarded = fatal[np.isnan(reward[fatal])]
+    living = np.delete(reward, unrewarded if terminal else fatal)
+    worst = float(np.nanmin(living, initial=0))
+    survivors = reward[layout.last[ended]]
+    if terminal and len(unrewarded) and declared is None and not (survivors > worst).any():
+        raise InputError(
+            "Deaths have no reward, and no survivor shows what it is. Set death_reward."
+        )
+    # A fatal stage with no outcome of its own is the first stage spent dead.
+    reward[unrewarded] = death_reward = _death_reward(declared, worst)
+    return reward, lengths, terminal, death_reward
 
 
 def _death_reward(declared: float | None, worst: float) -> float:

@@ -53,13 +53,16 @@ class WeightedValue:
             return self._solution(gamma, sign, prices)
         scale = float(np.abs(self.score).mean()) or 1.0
 
-        def dual(scaled: Floats) -> tuple[float, Floats]:
-            worth, tilt = self._best_response(gamma, sign, scaled * scale)
+        def dual(scaled: Floats, smoothing: float) -> tuple[float, Floats]:
+            worth, tilt = self._best_response(gamma, sign, scaled * scale, smoothing * scale)
             value = worth.mean() / scale + scaled[self.live].sum()
             return value, self.live - self._stage_means(tilt)
 
-        options = {"maxiter": 100, "ftol": 1e-10}
-        best = minimize(dual, prices / scale, jac=True, method="L-BFGS-B", options=options).x
+        # The dual has kinks, at which L-BFGS stalls. Smoothed versions lead it to the minimum.
+        best = prices / scale
+        for smoothing in (0.1, 0.001):
+            options = {"maxiter": 100, "ftol": 1e-7}
+            best = minimize(dual, best, (smoothing,), "L-BFGS-B", jac=True, options=options).x
         return self._solution(gamma, sign, best * scale)
 
     def _charges(self, prices: Floats) -> Floats:
@@ -73,17 +76,25 @@ class WeightedValue:
         layout = self.layout
         ending = np.bincount(layout.lengths, tilt[layout.last] * self.ending, layout.n_stages + 1)
         total = layout.stage_total(tilt * self.weight) + np.cumsum(ending)[:-1] * self.later
-        return total / layout.n_episodes
+        return np.asarray(total / layout.n_episodes)
 
-    def _best_response(self, gamma: float, sign: float, prices: Floats) -> tuple[Floats, Floats]:
-        """Each episode's largest priced score, and the cumulative factor on each row's weight."""
+    def _best_response(
+        self, gamma: float, sign: float, prices: Floats, smoothing: float = 1e-150
+    ) -> tuple[Floats, Floats]:
+        """Each episode's largest priced score, and the cumulative factor on each row's weight.
+
+        A ratio goes to the top of its range where what follows is worth more than 0, and else to
+        the bottom: a factor of middle + half * sign(worth).
+        """
         worth = sign * self.score - self._charges(prices)
         factor = np.ones(len(worth))
         for stage, rows in reversed(list(enumerate(self.layout.by_stage))):
-            factor[rows] += self.exposure[rows] * np.where(
-                worth[rows] > 0, gamma - 1, 1 / gamma - 1
-            )
-            worth[rows] *= factor[rows]
+            exposure, own = self.exposure[rows], worth[rows]
+            middle = 1 + exposure * ((gamma + 1 / gamma) / 2 - 1)
+            half = exposure * (gamma - 1 / gamma) / 2
+            size = np.hypot(own, smoothing)
+            factor[rows] = middle + half * own / size
+            worth[rows] = middle * own + half * (size - smoothing)
             if stage:
                 worth[rows - 1] += worth[rows]
         return worth[self.layout.first], self.layout.accumulate(factor, np.multiply)

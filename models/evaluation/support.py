@@ -8,6 +8,9 @@ CHANGED_SHARE_OF_FLOOR = 0.25
 EXPECTED_SHARE_OF_FLOOR = 0.5
 MAX_WEIGHT_SHARE = 0.08
 MAX_MEAN_WEIGHT_FACTOR = 1.5
+MIN_MEAN_WEIGHT = 0.85
+MAX_UNSEEN_SHARE = 0.02
+UNMATCHED_BY_CHANCE = 50
 MAX_IMBALANCE = 0.25
 SIGNIFICANT_Z = 3.0
 
@@ -36,7 +39,18 @@ def shortfall(found: Diagnostics, min_ess: float, estimated: bool = True) -> Sho
         return Shortfall(
             f"One patient carries {found.largest_weight_share:.0%} of the weight.", closer
         )
-    off = max(found.mean_weight, 1 / found.mean_weight) > MAX_MEAN_WEIGHT_FACTOR
+    if found.unfollowed_share > MAX_UNSEEN_SHARE:
+        return Shortfall(
+            f"{found.unfollowed_share:.0%} of episodes go on after all follow-up has ended.",
+            "Shorten the horizon.",
+        )
+    if found.unmatched > UNMATCHED_BY_CHANCE and found.unmatched_share > MAX_UNSEEN_SHARE:
+        return Shortfall(
+            f"At about {found.unmatched:,.0f} decisions it calls for a treatment that no patient "
+            "like that was given.",
+            "Leave those patients to usual care.",
+        )
+    off = not MIN_MEAN_WEIGHT < found.mean_weight < MAX_MEAN_WEIGHT_FACTOR
     if off and abs(found.mean_weight_z) > SIGNIFICANT_Z:
         return Shortfall(
             f"The mean weight is {found.mean_weight:.2f} and should be near 1, so part of what "

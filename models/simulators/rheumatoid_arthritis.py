@@ -37,7 +37,7 @@ class RheumatoidArthritis(Simulator):
     """The reward is 10 minus the next visit's CDAI.
 
     `effect` scales every treatment effect; at 0 treatment does nothing. `dropout` scales the
-    chance of leaving, which rises with CDAI. `jak_mortality` is the risk of death between visits
+    odds of leaving, which rise with CDAI. `jak_mortality` is the risk of death between visits
     on a JAK inhibitor; nobody dies otherwise.
     """
 
@@ -125,8 +125,8 @@ class RheumatoidArthritis(Simulator):
         )
 
     def censor(self, visits: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-        risk = self.dropout * expit(-2.9 + 0.06 * (visits["cdai"] - 12))
-        left = rng.random(len(visits)) < risk
+        odds = self.dropout * np.exp(-2.9 + 0.06 * (visits["cdai"] - 12))
+        left = rng.random(len(visits)) < odds / (1 + odds)
         by_patient = visits.groupby("episode_id")
         unseen = (by_patient["day"].shift(-1) > (LAST_DAY - FIRST_DAY).days) | (
             visits["end_reason"] == "horizon"

@@ -18,7 +18,7 @@ from practica.transforms.files.numbers import NumberReadings
 
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "."}
 # These can be real categories, so they are missing only among numbers and dates.
-NO_VALUE = {"none", "-", "--", "\u2013", "\u2014", "?", "missing", "unknown", "nd", "n.d."}
+NO_VALUE = {"na", "none", "-", "--", "\u2013", "\u2014", "?", "missing", "unknown", "nd", "n.d."}
 TRUTH = {"true": "1", "false": "0"}
 
 
@@ -63,7 +63,8 @@ class SourceTable:
         texts = texts.str.strip(" \t\r\n\u00a0\u200b").str.normalize("NFC")
         declared = {spelling.lower() for spelling in self.settings.missing}
         sentinel = texts.str.lower().str.replace(r"[.,]0+$", "", regex=True).isin(declared)
-        return codes, texts.mask(texts.str.lower().isin(MISSING | declared) | sentinel)
+        blank = texts.str.lower().isin(MISSING | declared) & (texts != "Na")  # Na is sodium.
+        return codes, texts.mask(blank | sentinel)
 
     def _refuse(self, name: str, rows: np.typing.NDArray[np.bool_], problem: str) -> InputError:
         first = int(np.argmax(rows))

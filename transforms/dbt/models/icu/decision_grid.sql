@@ -7,7 +7,7 @@ with spans as (
         least(outtime, death_time, counted_from + {{ hours(var('window').hours) }}) as ends_at
     from {{ ref('entry') }}
     join {{ ref('stays') }} using (stay_id)
-    where list_bool_and([r.met for r in rules])
+    where first_unmet is null
 ),
 
 numbered as (

@@ -38,7 +38,7 @@ select
     concept,
     starttime,
     endtime,
-    case when is_rate then quantity * multiplier end as rate,
+    case when is_rate then round(quantity * multiplier, 9) end as rate,
     case when not is_rate then quantity * multiplier end as bolus,
     case
         when statusdescription = 'Rewritten' then 'rewritten, so never given'

@@ -29,15 +29,19 @@ diagnosed as (
         or icd_version = {{ version }} and starts_with(icd_code, {{ text(prefix | upper | replace('.', '')) }})
         {% endfor -%}
         {% endfor %}
+),
+
+screened as (
+    select
+        stay_id,
+        patient_id,
+        starts_at,
+        counted_from,
+        list_concat({{ rule_list(rules) }}, onset.rules, {{ rule_list([
+            ('Alive and in the ICU at the first decision', 'starts_at < least(outtime, death_time, counted_from + ' ~ hours(var('window').hours) ~ ')'),
+        ]) }}) as rules
+    from {{ ref('stays') }}
+    join {{ ref('onset') }} as onset using (stay_id)
 )
 
-select
-    stay_id,
-    patient_id,
-    starts_at,
-    counted_from,
-    list_concat({{ rule_list(rules) }}, onset.rules, {{ rule_list([
-        ('Alive and in the ICU at the first decision', 'starts_at < least(outtime, death_time, counted_from + ' ~ hours(var('window').hours) ~ ')'),
-    ]) }}) as rules
-from {{ ref('stays') }}
-join {{ ref('onset') }} as onset using (stay_id)
+select *, list_position([r.met for r in rules], false) as first_unmet from screened

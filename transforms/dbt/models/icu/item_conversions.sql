@@ -40,7 +40,7 @@ select
     needed.* exclude (wanted_key, charted_key),
     wanted_key = charted_key or units.unit is not null as is_known_unit,
     coalesce(units.subtract, 0) as subtract,
-    coalesce(units.multiply / units.divide, 1) as factor,
+    coalesce(round(units.multiply / units.divide, 13), 1) as factor,
     coalesce(units.per_kg, false) as per_kg
 from needed
 left join {{ ref('units') }} as units

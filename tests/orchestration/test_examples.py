@@ -1,0 +1,49 @@
+"""Every example study, from raw open data to its report."""
+
+import pytest
+
+from practica.orchestration.query import query
+from practica.orchestration.run import run_study
+from practica.orchestration.summary import summarise
+from support import ROOT, open_data
+
+# The data, and the episodes that its documentation or mimic-code leads one to expect.
+EXAMPLES = {
+    "mimic-iv-sepsis": ("mimic-iv-demo", range(55, 70)),
+    "mimic-iv-copd": ("mimic-iv-demo", range(1, 31)),
+    "mimic-iii-sepsis": ("mimic-iii-demo", range(40, 100)),
+    "mimic-iii-copd": ("mimic-iii-demo", range(1, 19)),
+    "ctn0027": ("ctn0094", [529]),
+    "ctn0030": ("ctn0094", [653]),
+    "actg175": ("actg175/ACTG175.csv", [2139]),
+    "smart-codiacs": ("smart-codiacs/codiacs.csv", [108]),
+    "smart-bmi": ("smart-bmi/bmiData.csv", [210]),
+}
+
+
+def test_no_example_is_left_out():
+    assert {file.stem for file in (ROOT / "examples").glob("*.yaml")} == set(EXAMPLES)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example(name, tmp_path):
+    data, episodes = EXAMPLES[name]
+    pipeline = run_study(ROOT / "examples" / f"{name}.yaml", tmp_path, data=open_data(data))
+
+    def values(sql):
+        return [value for (value,) in query(tmp_path, sql)[1]]
+
+    assert values("select count(*) from cohort")[0] in episodes
+    verdicts = values("select verdict from policy_values where is_primary")
+    assert len(verdicts) == len(pipeline.study.policies) + 1
+    if name.startswith("mimic"):
+        assert set(verdicts) == {"unsupported"}
+        assert "too thin" in summarise(pipeline)
+        assert "too thin" in pipeline.workspace.report.read_text()
+        assert values("select count(*) from monitoring where year(period_start) > 2030") == [0]
+    if name == "ctn0030":
+        assert values(
+            "select count(*) from trajectories group by stage, action order by stage, action"
+        ) == [329, 324, 180, 180]
+    if name == "actg175":
+        assert (verdicts[1], verdicts[2]) == ("worse", "better")  # The trial's own finding.

@@ -1,0 +1,100 @@
+"""`demo`, `simulate` and `init`, as a new user meets them."""
+
+import re
+
+import pandas as pd
+import pytest
+
+from practica.errors import InputError
+from practica.orchestration.simulate import load_simulator, write_simulation
+from practica.study_file import load_study
+from practica.transforms.propose import propose_study
+from practica.transforms.transformation import Transformation
+from support import ROOT, clinic_visits, open_data, practica
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return folder, practica("demo", cwd=folder)
+
+
+def test_the_demo_ends_with_its_result_and_its_intervals_hold_the_truth(demo):
+    folder, result = demo
+    assert result.returncode == 0, result.stderr
+    assert "Warning" not in result.stderr
+    assert "does better than current practice" in result.stdout
+    assert result.stdout.endswith(f"Report: {folder / 'practica-demo' / 'report.html'}\n")
+    assert "This data is simulated" in (folder / "practica-demo" / "report.html").read_text()
+    rows = re.findall(r"\((\S+) to (\S+)\) +[\d,]+ +(\S+)\n", result.stdout)
+    assert len(rows) == 4
+    assert all(float(low) <= float(truth) <= float(high) for low, high, truth in rows)
+
+
+def test_the_queries_in_the_docs_run(demo):
+    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "warehouse.md").read_text(), re.S)
+    assert len(queries) >= 3
+    for sql in queries:
+        result = practica("query", demo[0] / "practica-demo", sql)
+        assert (result.returncode, result.stdout.count("\n") > 2) == (0, True), result.stderr
+
+
+def episodes_of(study_file):
+    transformation = Transformation(load_study(study_file), study_file.parent / "work", print)
+    transformation.build(["trajectories"])
+    return len(transformation.query("from cohort"))
+
+
+def proposed(kind, data, folder):
+    (folder / "proposed.yaml").write_text(propose_study(kind, data))
+    return folder / "proposed.yaml"
+
+
+@pytest.mark.parametrize("name", ["icu", "gumbel-sepsis"])
+def test_a_simulation_comes_with_a_study_that_reads_it(name, tmp_path):
+    simulator = load_simulator(name, None if name == "icu" else open_data(name))
+    assert episodes_of(write_simulation(name, simulator, tmp_path, 50, 0)) == 50
+    with pytest.raises(InputError, match="not empty"):
+        write_simulation(name, simulator, tmp_path / "work", 50, 0)
+
+
+def test_init_guesses_a_visit_table(tmp_path):
+    visits = clinic_visits(30).rename(
+        columns={"id": "Patient ID", "date": "Visit Date", "age": "age: #1"}
+    )
+    visits.assign(note=[f"note {i}" for i in range(90)]).to_csv(
+        tmp_path / "v.csv", sep=";", index=False
+    )
+    file = proposed("visits", tmp_path / "v.csv", tmp_path)
+    source = load_study(file).source
+    assert (source.patient, source.time, source.action) == ("Patient ID", "Visit Date", "therapy")
+    assert source.covariates == ["age: #1", "cdai"]
+    assert "GUESS" in file.read_text()
+    assert episodes_of(file) == 30
+
+
+def test_init_finds_a_registrys_own_names(tmp_path):
+    write_simulation("ra", load_simulator("ra", None), tmp_path, 40, 0)
+    visits = pd.read_csv(tmp_path / "visits.csv").rename(columns={"tender_joints": "TJC28"})
+    visits.to_excel(tmp_path / "clinic visits.xlsx", index=False)
+    (tmp_path / "visits.csv").unlink()
+    file = proposed("ra-registry", tmp_path, tmp_path)
+    assert load_study(file).source.columns == {"tender_joints": "TJC28"}
+    assert episodes_of(file) == 40
+
+
+def test_init_on_the_open_data(tmp_path):
+    wide = load_study(proposed("wide", open_data("smart-codiacs/codiacs.csv"), tmp_path)).source
+    assert ([stage.action for stage in wide.stages], wide.reward) == (["A1", "A2"], "Y")
+    events = load_study(proposed("events", open_data("ctn0094"), tmp_path)).source
+    assert (events.patient, events.time, events.action.value) == ("who", "when", "amount")
+    meds = load_study(
+        proposed("events", open_data("mimic-iv-demo/meds_20_patients"), tmp_path)
+    ).source
+    assert (meds.patient, meds.time) == ("subject_id", "time")
+    assert (
+        load_study(proposed("mimic-iv", open_data("mimic-iv-demo"), tmp_path)).source.task.entry
+        == "sepsis3"
+    )
+    with pytest.raises(InputError, match="no table 'inputevents'"):
+        propose_study("mimic-iv", open_data("mimic-iii-demo"))
