@@ -21,6 +21,7 @@ from practica.models import Episodes, Return, evaluate
 
 MAIN = ["ra", "icu-sepsis", "gumbel-sepsis"]
 STRESS = ["ra-no-effect", "ra-heavy-dropout", "ra-lethal-jak"]
+ESTIMATORS = ["wdr", "dr", "is", "wis", "truncated_wis", "pdis", "wpdis", "fqe", "model_based"]
 TRUTH_PATIENTS = 1_000_000
 
 
@@ -52,8 +53,13 @@ def replicate(name: str, n: int, seed: int, data: Path, out: Path) -> None:
     definition = Return(setting.horizon, death_reward=setting.death_reward)
     with threadpool_limits(1):
         result = evaluate(episodes, policies, definition, sensitivity=False)
-    wis = result.values[result.values["estimator"] == "wis"].set_index("policy")
-    rows = result.primary.assign(wis=wis["gain"], true_value=pd.Series(truth))
+    others = result.values.pivot(index="policy", columns="estimator", values="gain")
+    lows, highs = (
+        result.values.pivot(index="policy", columns="estimator", values=end)
+        for end in ("gain_low", "gain_high")
+    )
+    rows = result.primary.join([others, lows.add_suffix(" low"), highs.add_suffix(" high")])
+    rows["true_value"] = pd.Series(truth)
     rows["true_gain"] = rows["true_value"] - truth["current_practice"]
     rows = rows.assign(simulator=name, n=n, seed=seed, near=rows.index.isin(setting.near))
     rows.reset_index().to_parquet(out / f"{name}.{n}.{seed}.parquet")
@@ -95,8 +101,19 @@ def summary(rows: pd.DataFrame) -> pd.Series:
     )
 
 
+def contest(rows: pd.DataFrame, estimator: str) -> pd.Series:
+    """RMSE over WIS's on each simulator, as a geometric mean, and coverage where supported."""
+    errors = rows[list({estimator, "wis"})].sub(rows["true_gain"], axis=0) ** 2
+    cells = errors.groupby([rows["simulator"], rows["policy"], rows["n"]]).mean()
+    ratios = np.exp((np.log(cells[estimator] / cells["wis"]) / 2).groupby(level=0).mean())
+    rows = rows[rows["verdict"] != "unsupported"]
+    covered = rows["true_gain"].between(rows[f"{estimator} low"], rows[f"{estimator} high"])
+    return pd.concat([ratios, pd.Series({"coverage": covered.mean()})])
+
+
 def markdown(table: pd.DataFrame) -> str:
     shares = ("supported", "coverage", "power", "near supported", "any better", "wrong way")
+    shares += ("equal at 1", "nested", "coverage at 1")
 
     def cell(column: str, value: object) -> str:
         if not isinstance(value, float):
@@ -143,6 +160,13 @@ def show(out: Path) -> None:
         logs.groupby(level=["simulator", "near"]).mean().unstack().set_axis(["far", "near"], axis=1)
     )
     print(markdown(np.exp(ratios.assign(all=logs.groupby(level="simulator").mean()))))
+    print(
+        markdown(
+            pd.DataFrame({name: contest(main, name) for name in ESTIMATORS}).T.rename_axis(
+                "estimator"
+            )
+        )
+    )
     usual = everything[everything["policy"] == "current_practice"]
     errors = (usual["value"] - usual["true_value"]).groupby([usual["simulator"], usual["n"]])
     values = {"true value": usual.groupby(["simulator", "n"])["true_value"].mean()}

@@ -1,6 +1,7 @@
 """The `practica` command. Each subcommand imports what it needs, so that --help is instant."""
 
 import errno
+import io
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Annotated
 
 import typer
 
+from practica.console import announce, keep_private
 from practica.errors import PracticaError
-from practica.orchestration.console import announce, keep_private
 
 app = typer.Typer(
     help="Learn how patients are treated, propose simple policies, and test them against the data.",
@@ -154,6 +155,8 @@ def simulate(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except Exception as error:

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from practica.console import announce
 from practica.errors import DataCheckError
 from practica.features.checks import describe_failures
 from practica.features.store import FeatureStore
 from practica.fingerprint import code_fingerprint, fingerprint
-from practica.orchestration.console import announce
 from practica.orchestration.steps.behavior import behavior_steps
 from practica.orchestration.steps.checks import checks_step
 from practica.orchestration.steps.evaluation import evaluation_step
@@ -29,7 +29,7 @@ class Pipeline:
 
     def __init__(self, study: Study, workspace: Workspace) -> None:
         self.study, self.workspace = study, workspace
-        self.transformation = Transformation(study, workspace.work, announce)
+        self.transformation = Transformation(study, workspace.work)
         steps = [checks_step(study), *behavior_steps(study), *policy_steps(study)]
         steps += [evaluation_step(study), monitoring_step(study)]
         self.steps = {step.name: step for step in (*steps, report_step(study, steps))}

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from practica.console import announce
 from practica.errors import InputError, suggest
 from practica.features.store import plain_types
 from practica.models.policies.policy import usual_care
-from practica.orchestration.console import announce
 from practica.orchestration.query import query
 from practica.orchestration.steps.policies import restore_policy
 from practica.study import Study
@@ -44,7 +44,7 @@ def recommend(folder: Path, data: Path, policy: str) -> list[tuple[Any, str, flo
     )
 
     with tempfile.TemporaryDirectory(dir=Workspace.open(folder).work) as scratch:
-        transformation = Transformation(study, Path(scratch), lambda message: None)
+        transformation = Transformation(study, Path(scratch))
         transformation.variables["history"]["actions"] = definition["actions"]
         transformation.variables["reward"] = {"sql": None}
         transformation.build(["history_features"])

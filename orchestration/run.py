@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from practica.console import announce, keep_private
 from practica.errors import PracticaError
-from practica.orchestration.console import announce, keep_private
 from practica.orchestration.dagster_home import prepare_dagster_home
 from practica.orchestration.pipeline import Pipeline
 from practica.orchestration.publish import is_published

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from practica.console import announce
 from practica.errors import InputError
-from practica.orchestration.console import announce
 from practica.orchestration.dagster_home import prepare_dagster_home
 from practica.study_file import load_study
 from practica.transforms.source_plans import plan_source

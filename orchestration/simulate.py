@@ -56,6 +56,7 @@ source:
   time: stage
   action: action
   covariates: [{covariates}]
+  categorical: [{categorical}]
   reward: reward
   end_reason: end_reason
 """
@@ -87,7 +88,10 @@ def write_simulation(name: str, simulator: Simulator, out: Path, patients: int, 
     else:
         columns = ["episode_id", "stage", *simulator.covariates, "action", "reward", "end_reason"]
         tables = {"visits": visits[columns]}
-        study = VISITS_STUDY.format(name=name, covariates=", ".join(simulator.covariates))
+        text = [column for column in simulator.covariates if visits[column].dtype == "str"]
+        study = VISITS_STUDY.format(
+            name=name, covariates=", ".join(simulator.covariates), categorical=", ".join(text)
+        )
     truth = {"horizon": horizon, "current_practice": simulator.true_value(None, horizon, n=50_000)}
     marker.write_text(json.dumps(truth, indent=2))
     for table, frame in tables.items():

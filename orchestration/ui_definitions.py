@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from practica.console import keep_private
 from practica.orchestration.assets import Run, definitions
-from practica.orchestration.console import keep_private
 from practica.orchestration.pipeline import Pipeline
 from practica.study_file import load_study
 from practica.workspace import Workspace

@@ -64,6 +64,10 @@ class FileSource(Settings):
     relabel: dict[str, Text] = Field(default_factory=dict)
     """New labels for actions, to merge spellings or to group treatments."""
 
+    def without_path(self) -> dict[str, Any]:
+        """What a result depends on besides the files' contents."""
+        return self.model_dump(exclude={"path"})
+
 
 class VisitsSource(FileSource):
     """One row per patient and visit."""

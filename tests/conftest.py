@@ -1,5 +1,5 @@
 import os
 
-from practica.orchestration.console import NO_TELEMETRY
+from practica.console import NO_TELEMETRY
 
 os.environ.update(NO_TELEMETRY)

@@ -37,7 +37,7 @@ def write_study(folder, source, **settings):
 def transform(folder, source, **settings):
     """Stage and build everything. Calling it again in one folder rebuilds only what changed."""
     study = load_study(write_study(folder, source, **settings))
-    transformation = Transformation(study, folder / "work", lambda message: None)
+    transformation = Transformation(study, folder / "work")
     transformation.build(transformation.project.nodes)
     return transformation
 

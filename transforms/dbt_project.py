@@ -11,11 +11,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from practica.console import announce
 from practica.errors import DataCheckError, InputError, PracticaError
 from practica.fingerprint import code_fingerprint, fingerprint
 from practica.transforms.database import configuration, connect, literal
 
 PROJECT = Path(__file__).parent / "dbt"
+SLOW_SECONDS = 2
 VARIABLE = re.compile(r"\bvar\('(\w+)'")
 
 # Parsed projects. They hold nothing of any study, so one process parses each only once.
@@ -165,7 +167,7 @@ class DbtProject:
             flags = [str(part) for option in options.items() for part in option]
             flags += ["--no-write-json", "--no-partial-parse", "--no-send-anonymous-usage-stats"]
             try:
-                outcome = dbtRunner(manifest).invoke([*command, *flags])
+                outcome = dbtRunner(manifest, [_announce_slow_model]).invoke([*command, *flags])
             finally:
                 # dbt keeps the file locked until its connections are collected.
                 DuckDBConnectionManager.close_all_connections()
@@ -200,6 +202,12 @@ class DbtProject:
         ):
             return InputError(f"The SQL in {setting} does not fit the data: {detail}")
         return PracticaError(f"Building {result.node.name} failed: {result.message}")
+
+
+def _announce_slow_model(event: Any) -> None:
+    if event.info.name == "LogModelResult" and event.data.execution_time > SLOW_SECONDS:
+        step = event.data
+        announce(f"  {step.node_info.node_name} ({step.index} of {step.total})")
 
 
 def _without_jinja(value: Any) -> Any:

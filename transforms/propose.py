@@ -194,7 +194,7 @@ def _events(data: Path) -> list[str]:
 
     patient, time = commonest("patient"), commonest("time")
     timed = [name for name, table in tables.items() if time and table.find(time)]
-    given = _guess(".*(treat|dose|drug|medic|therapy).*|.*", sorted(timed, key=len)) or "TODO"
+    given = _guess(".*(treat|therapy).*|.*(dose|drug|medic).*|.*", sorted(timed, key=len)) or "TODO"
     value = _guess(ROLES["action"], tables[given].header) if given in tables else None
     rows = f"table: {_yaml(given)}" + ", where: \"code = 'TODO'\"" * shards
     lines = [

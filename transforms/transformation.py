@@ -1,12 +1,13 @@
 """Staging and dbt for one study, redoing only what is out of date."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
 
+from practica.console import announce
 from practica.fingerprint import FileFingerprints, code_fingerprint, fingerprint
 from practica.study import Study
 from practica.transforms.database import connect
@@ -17,10 +18,10 @@ READERS = ("pandas", "pyarrow", "duckdb", "charset-normalizer", "openpyxl", "pyr
 
 
 class Transformation:
-    """Works under `folder`. `announce` is told of each piece of work before it starts."""
+    """Works under `folder`."""
 
-    def __init__(self, study: Study, folder: Path, announce: Callable[[str], None]) -> None:
-        self.folder, self.announce = folder, announce
+    def __init__(self, study: Study, folder: Path) -> None:
+        self.folder = folder
         self.plan = plan_source(study)
         self.variables = dbt_variables(study, self.plan)
         self.project = DbtProject(folder / "dbt", self.plan.folders)
@@ -58,7 +59,7 @@ class Transformation:
             files = self.tables[name].files
             size = sum(file.stat().st_size for file in files) / 1e6
             more = f" and {len(files) - 1} more" if len(files) > 1 else ""
-            self.announce(f"Reading {files[0].name}{more} ({size:,.1f} MB)")
+            announce(f"Reading {files[0].name}{more} ({size:,.1f} MB)")
             shutil.rmtree(path.parent, ignore_errors=True)
             path.parent.mkdir(parents=True)
             self.tables[name].write(path.with_suffix(".partial"))
@@ -76,7 +77,7 @@ class Transformation:
         stale = self._with_ancestors(names) - self.current_models()
         if stale:
             staged = {name: self.stage(name) for name in self.tables}
-            self.announce(f"Building {len(stale)} tables with dbt")
+            announce(f"Building {len(stale)} tables with dbt")
             fingerprints = {name: self.model_fingerprint(name) for name in sorted(stale)}
             self.project.build(fingerprints, compile_sql(self.variables, staged), staged)
         return stale

@@ -65,8 +65,7 @@ def action_ridge(
     slopes = fit(gram.sum(axis=0), moment.sum(axis=0), min(PENALTIES, key=held_out_error))
     by_action = np.repeat(slopes[:shared, None], n_actions, axis=1)
     by_action[:own] += slopes[shared:].reshape(n_actions, own, -1).swapaxes(0, 1)
-    values: Floats = np.tensordot(design(wanted), by_action, 1)
-    return values
+    return np.asarray(np.tensordot(design(wanted), by_action, 1))
 
 
 def from_regressor(regressor: Any) -> QModel:
@@ -80,7 +79,7 @@ def from_regressor(regressor: Any) -> QModel:
 
         result = np.zeros((len(wanted), n_actions, targets.shape[1]))
         if len(action) < MIN_ROWS_TO_TUNE:
-            return result + targets.sum(axis=0) / max(len(action), 1)
+            return np.asarray(result + targets.sum(axis=0) / max(len(action), 1))
         for p, target in enumerate(targets.T):
             centre, scale = target.mean(), target.std() or 1.0
             fitted = clone(regressor).fit(design(features, action), (target - centre) / scale)

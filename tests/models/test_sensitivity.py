@@ -1,15 +1,15 @@
 """The bounds under hidden confounding, against a linear program and a planted confounder."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.optimize import linprog
 
-from practica.models import Episodes, evaluate
+from practica.models import evaluate
 from practica.models.evaluation.estimators import Residuals
 from practica.models.evaluation.sensitivity import WeightedValue
 from practica.models.evaluation.weights import Weights
 from practica.models.layout import Layout
+from practica.models.simulators.confounded import confounded_episodes
 
 
 def linear_program(layout, ratio, exposure, residual, gamma, sign):
@@ -58,24 +58,12 @@ def test_bounds_equal_the_estimate_at_1_are_nested_and_match_a_linear_program(st
         assert bounds == pytest.approx(exact, abs=1e-3)
 
 
-def confounded(stages, odds_ratio, seed, n=3000):
-    """Treatment does nothing. A hidden factor multiplies its odds, and raises the reward."""
-    rng = np.random.default_rng(seed)
-    hidden, x = rng.choice([-1, 1], n * stages), rng.normal(size=n * stages)
-    odds = np.exp(0.3 * x) * float(odds_ratio) ** hidden
-    frame = pd.DataFrame({"episode_id": np.repeat(range(n), stages), "x": x})
-    frame["action"] = np.where(rng.random(n * stages) < odds / (1 + odds), "b", "a")
-    frame["reward"] = x + hidden + 0.5 * rng.normal(size=n * stages)
-    return evaluate(
-        Episodes.from_frame(frame, ["x"]), {"b": np.tile([0, 1], (n * stages, 1))}, n_boot=200
-    )
-
-
 @pytest.mark.parametrize("stages", [1, 2])
 @pytest.mark.parametrize("odds_ratio", [1.5, 2])
 def test_limits_cover_the_truth_under_a_planted_confounder(stages, odds_ratio):
     for seed in range(3):
-        result = confounded(stages, odds_ratio, seed)
+        episodes = confounded_episodes(3000, stages, odds_ratio, seed)
+        result = evaluate(episodes, {"b": np.tile([0, 1], (3000 * stages, 1))}, n_boot=200)
         limits, row = result.sensitivity.set_index("gamma"), result.primary.loc["b"]
         assert row["verdict"] == "better"  # Wrongly: the true gain is 0.
         assert list(limits.loc[1, ["lower", "upper", "low", "high"]]) == pytest.approx(

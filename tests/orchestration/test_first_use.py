@@ -40,7 +40,7 @@ def test_the_queries_in_the_docs_run(demo):
 
 
 def episodes_of(study_file):
-    transformation = Transformation(load_study(study_file), study_file.parent / "work", print)
+    transformation = Transformation(load_study(study_file), study_file.parent / "work")
     transformation.build(["trajectories"])
     return len(transformation.query("from cohort"))
 
@@ -98,3 +98,18 @@ def test_init_on_the_open_data(tmp_path):
     )
     with pytest.raises(InputError, match="no table 'inputevents'"):
         propose_study("mimic-iv", open_data("mimic-iii-demo"))
+
+
+def test_the_python_example_in_the_docs_runs(capsys):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "methods.md").read_text(), re.S)
+    exec(code, {})
+    assert "better" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["your-data", "sources", "mimic"])
+def test_the_studies_in_the_docs_are_valid(page, tmp_path):
+    studies = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.S)
+    assert studies
+    for text in studies:
+        (tmp_path / "study.yaml").write_text("name: example\n" * text.startswith("source") + text)
+        assert load_study(tmp_path / "study.yaml").source.path.is_relative_to(tmp_path)

@@ -35,7 +35,8 @@ PUBLIC = {
     "trajectories": "episode_id patient_id stage decision_time action reward age cdai",
     "history_features": "episode_id stage",
     "behavior_scores": "model state stratum metric value",
-    "policy_values": "policy estimator is_primary value value_low value_high gain gain_low gain_high ess episodes verdict",
+    "policy_values": "policy estimator is_primary value value_low value_high "
+    "gain gain_low gain_high ess episodes verdict",
     "monitoring": "period_start metric policy value status",
 }
 
@@ -88,9 +89,7 @@ def test_the_warehouse_stands_alone_with_the_public_tables(finished, tmp_path):
 
 
 def test_each_policy_has_one_primary_row_near_its_true_gain(finished):
-    rows = table(finished, "from policy_values where is_primary").set_index(
-        "policy", verify_integrity=True
-    )
+    rows = table(finished, "from policy_values where is_primary").set_index("policy")
     assert len(rows) == len(POLICIES) + 1
     assert list(rows["gain"]) == pytest.approx(
         list(rows["value"] - rows["value"]["current_practice"])

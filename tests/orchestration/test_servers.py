@@ -15,8 +15,11 @@ from practica.orchestration.run import run_study
 from support import PRACTICA, VISITS, clinic_visits, write_study
 
 LAUNCH = """mutation ($selector: JobOrPipelineSelector!) {
-  launchRun(executionParams: {selector: $selector}) { __typename ... on LaunchRunSuccess { run { id } } }
+  launchRun(executionParams: {selector: $selector}) { __typename }
 }"""
+CHECKS = """{ assetNodeOrError(assetKey: {path: ["test", "trajectories"]}) {
+  ... on AssetNode { assetChecksOrError { ... on AssetChecks { checks { blocking } } } }
+} }"""
 
 
 def wait_for(probe):
@@ -73,9 +76,8 @@ def test_an_asset_is_materialised_through_the_uis_api(tmp_path):
             key[-1] for key in keys
         }
         assert runs() == [{"status": "SUCCESS"}]  # The command line's run shows here.
-        checks = '{ assetNodeOrError(assetKey: {path: ["test", "trajectories"]}) { ... on AssetNode { assetChecksOrError { ... on AssetChecks { checks { blocking } } } } } }'
         assert (
-            graphql(checks)["assetNodeOrError"]["assetChecksOrError"]["checks"]
+            graphql(CHECKS)["assetNodeOrError"]["assetChecksOrError"]["checks"]
             == [{"blocking": True}] * 5
         )
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from practica.errors import InputError
@@ -61,3 +64,8 @@ def test_too_many_covariates_are_refused_before_any_data_is_read(tmp_path):
 def test_a_study_survives_being_stored(file):
     study = load_study(file)
     assert Study.model_validate_json(study.model_dump_json()) == study
+
+
+def test_the_reference_page_is_up_to_date():
+    made = subprocess.check_output([sys.executable, ROOT / "docs" / "make_study_file.py"])
+    assert made == (ROOT / "docs" / "study-file.md").read_bytes()

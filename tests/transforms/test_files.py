@@ -63,10 +63,11 @@ def dated(first, second):
         dated("25.02.2024", "2023-11-03"),
         dated("25FEB2024", "3-Nov-23"),
         dated('"February 25, 2024"', "3rd November 2023"),
+        dated("45347", "45233"),
         dated("20240225", "20231103"),
         dated("2024-02-25T01:00:00+01:00", "2023-11-03T00:00:00Z"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_spellings_of_one_table(tmp_path, content):
     pd.testing.assert_frame_equal(read(saved(tmp_path, content)), EXPECTED)
@@ -135,3 +136,11 @@ def test_too_many_actions_are_refused(tmp_path):
     content = "id,drug\n" + "".join(f"1,dose {i}\n" for i in range(201))
     with pytest.raises(InputError, match="201 different actions"):
         table(saved(tmp_path, content)).actions("drug")
+
+
+def test_numbers_with_units_do_not_become_categories_unasked(tmp_path):
+    path = saved(tmp_path, "id,score,drug\n1,2.5 mg,Na\n2,3 mg,3a\n")
+    with pytest.raises(InputError, match="number with a unit"):
+        table(path).covariate("score")
+    assert list(table(path, categorical=["score"]).covariate("score")) == ["2.5 mg", "3 mg"]
+    assert list(table(path).covariate("drug")) == ["Na", "3a"]

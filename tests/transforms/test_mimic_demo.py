@@ -71,8 +71,10 @@ def test_dbt_unit_tests(demos, kind):
 def test_both_charting_systems_of_mimic_iii_are_read(demos):
     means = demos["mimic-iii"].query(
         "select avg(weight) as weight, avg(temperature) as temperature, avg(fio2) as fio2, "
-        "max(trajectories.age) as age, avg(ventilated) as ventilated, max(vasopressor_before) as dose, "
-        "avg(fluid_before) as fluid from trajectories join stays on episode_id = stay_id group by charting_system"
+        "max(trajectories.age) as age, avg(ventilated) as ventilated, "
+        "max(vasopressor_before) as dose, "
+        "avg(fluid_before) as fluid from trajectories "
+        "join stays on episode_id = stay_id group by charting_system"
     )
     assert len(means) == 2
     ranges = {"weight": (60, 100), "temperature": (36, 38), "fio2": (35, 70), "age": (85, 90)}
@@ -105,7 +107,8 @@ def test_later_records_change_no_earlier_state(demos, kind, tmp_path):
     demo = demos[kind]
     cutoffs = demo.query(
         "select stay_id, cutoff, patient_id as subject_id from stays join (select patient_id, "
-        "max(decision_time) as cutoff from trajectories where stage <= 1 + patient_id % 4 group by all) using (patient_id)"
+        "max(decision_time) as cutoff from trajectories where stage <= 1 + patient_id % 4 "
+        "group by all) using (patient_id)"
     )
     db = duckdb.connect()
     db.register("cutoffs", cutoffs)
@@ -132,8 +135,9 @@ def test_later_records_change_no_earlier_state(demos, kind, tmp_path):
 
     def states(transformation, past):
         rows = transformation.query(
-            "select patient_id as subject_id, decision_time, history_features.* from history_features "
-            "join trajectories using (episode_id, stage) order by episode_id, stage"
+            "select patient_id as subject_id, decision_time, history_features.* "
+            "from history_features join trajectories using (episode_id, stage) "
+            "order by episode_id, stage"
         ).merge(cutoffs[["subject_id", "cutoff"]].drop_duplicates())
         return rows[(rows["decision_time"] <= rows["cutoff"]) == past].reset_index(drop=True)
 

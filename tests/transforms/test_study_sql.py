@@ -48,5 +48,5 @@ def test_nothing_but_one_row_can_be_read(text):
 
 
 def test_a_misspelt_column_gets_a_suggestion():
-    with pytest.raises(InputError, match="no column 'cots' here. Did you mean 'cost'"):
+    with pytest.raises(InputError, match=r"no column 'cots' here\. Did you mean 'cost'"):
         value("cots > 1")

@@ -3,7 +3,13 @@ import pytest
 from practica.errors import InputError
 from support import assert_same_past, column, transform
 
-TRIAL = "id,age,a1,mid,a2,y,site\n1,40,X,5,Z,10,n\n2,50,Y,6,,20,n\n3,60,,,,,n\n4,70,X,7,W,,n\n5,1,X,1,Z,1,s\n"
+TRIAL = """id,age,a1,mid,a2,y,site
+1,40,X,5,Z,10,n
+2,50,Y,6,,20,n
+3,60,,,,,n
+4,70,X,7,W,,n
+5,1,X,1,Z,1,s
+"""
 SOURCE = {
     "kind": "wide",
     "path": "trial.csv",

@@ -19,6 +19,9 @@ from practica.transforms.files.numbers import NumberReadings
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "."}
 # These can be real categories, so they are missing only among numbers and dates.
 NO_VALUE = {"na", "none", "-", "--", "\u2013", "\u2014", "?", "missing", "unknown", "nd", "n.d."}
+WITH_UNIT = r"[-<>≤≥ ]*[$€£¥]? ?-?[\d.,]+ ?[^\d]{0,12}"
+SERIAL_DAYS = (30_000, 55_000)  # 1982 to 2050
+MAX_LABELS = 200
 TRUTH = {"true": "1", "false": "0"}
 
 
@@ -60,7 +63,7 @@ class SourceTable:
         """Each row's index among the distinct values, and those as text, missing where blank."""
         codes, values = pd.factorize(self._cells(name), use_na_sentinel=False)
         texts = pd.Series(values if values.dtype == "str" else map(_as_text, values), dtype="str")
-        texts = texts.str.strip(" \t\r\n\u00a0\u200b").str.normalize("NFC")
+        texts = texts.str.strip(" \t\r\n\0\u00a0\u200b").str.normalize("NFC")
         declared = {spelling.lower() for spelling in self.settings.missing}
         sentinel = texts.str.lower().str.replace(r"[.,]0+$", "", regex=True).isin(declared)
         blank = texts.str.lower().isin(MISSING | declared) & (texts != "Na")  # Na is sodium.
@@ -123,6 +126,15 @@ class SourceTable:
     def times(self, name: str, dates_only: bool = False) -> pd.Series:
         """Timestamps or, unless `dates_only`, numbers."""
         values = self.values(name, as_time=True)
+        if (
+            values.dtype == float
+            and "date" in name.lower()
+            and values.dropna().between(*SERIAL_DAYS).all()
+        ):
+            # A spreadsheet's dates, saved without their format.
+            return (
+                pd.to_datetime(values, unit="D", origin="1899-12-30").dt.round("s").dt.as_unit("us")
+            )
         if values.dtype.kind == "M" or (values.dtype == float and not dates_only):
             return values
         if values.isna().all():
@@ -136,6 +148,16 @@ class SourceTable:
         if values.dtype.kind == "M":
             problem = "is a date, and a covariate must be a number or a category."
             raise self._refuse(name, values.notna().to_numpy(), problem)
+        if values.dtype == "str" and loosely(name) not in map(loosely, self.settings.categorical):
+            distinct = values.dropna().drop_duplicates()
+            with_unit = distinct.str.fullmatch(WITH_UNIT).mean() > 0.5
+            fix = "list the column under source.categorical if these are categories."
+            if with_unit and (len(distinct) > 12 or distinct.str.contains(r"\d[.,]\d").any()):
+                problem = f"looks like a number with a unit. Remove the units, or {fix}"
+                raise self._refuse(name, values.str.fullmatch(WITH_UNIT).to_numpy(), problem)
+            if len(distinct) > MAX_LABELS:
+                problem = f"is one of {len(distinct):,} different texts. Group them, or {fix}"
+                raise self._refuse(name, values.notna().to_numpy(), problem)
         return values
 
     def values(self, name: str, as_time: bool = False) -> pd.Series:

@@ -43,7 +43,7 @@ def plan(source: AdniSource, study: Study) -> SourcePlan:
 
     return SourcePlan(
         folders=("adni",),
-        tables=[StagedTable("adnimerge", files, (source,), write)],
+        tables=[StagedTable("adnimerge", files, source.without_path(), write)],
         covariates=COVARIATES,
         reward=None,
         cohort_columns=COVARIATES,

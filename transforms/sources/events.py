@@ -74,7 +74,7 @@ def plan(source: EventsSource, study: Study) -> SourcePlan:
     every_file = [file for paths in files.values() for file in paths]
     return SourcePlan(
         folders=("events",),
-        tables=[StagedTable("events", every_file, (source,), write)],
+        tables=[StagedTable("events", every_file, source.without_path(), write)],
         covariates=list(source.covariates),
         reward=Sql(source.reward, "source.reward", fields, True) if source.reward else None,
         cohort_columns=list(source.covariates),

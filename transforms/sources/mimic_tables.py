@@ -1,14 +1,18 @@
 """MIMIC's tables to Parquet, streamed once, with the same columns for both versions."""
 
+import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 
+from practica.console import announce
 from practica.errors import InputError
 from practica.transforms.database import connect, identifier, literal
 
+PROGRESS_SECONDS = 10
 TYPES = {
     "BIGINT": "subject_id hadm_id stay_id specimen_id",
     "INTEGER": "itemid anchor_age anchor_year icd_version error",
@@ -113,9 +117,26 @@ def stage_table(files: list[Path], table: RawTable, items: list[int], target: Pa
                 else ""
             )
             query = f"select {', '.join(columns)} from {reader} {rows}"
-            db.execute(f"copy ({query}) to {literal(target)} (format parquet)")
+            _with_progress(db, f"copy ({query}) to {literal(target)} (format parquet)")
     except (duckdb.InvalidInputException, duckdb.IOException) as error:
         reason = str(error).split("\n")[0]
         raise InputError(
             f"Cannot convert {files[0]}; it may be damaged or cut short: {reason}"
         ) from error
+
+
+def _with_progress(db: duckdb.DuckDBPyConnection, statement: str) -> None:
+    """DuckDB's own percentage is far off for compressed files, so this gives the time taken."""
+    done, start = threading.Event(), time.monotonic()
+
+    def report() -> None:
+        while not done.wait(PROGRESS_SECONDS):
+            announce(f"  still reading, {time.monotonic() - start:.0f} s")
+
+    reporter = threading.Thread(target=report)
+    reporter.start()
+    try:
+        db.execute(statement)
+    finally:
+        done.set()
+        reporter.join()

@@ -87,7 +87,9 @@ def plan(source: RegistrySource, study: Study) -> SourcePlan:
             arrays["fields"] = struct({"patient row": patient, **fields})
             parquet.write_table(pa.table(arrays), target)
 
-        return StagedTable(name, [f for n in (name, *also) for f in files[n]], (source,), write)
+        return StagedTable(
+            name, [f for n in (name, *also) for f in files[n]], source.without_path(), write
+        )
 
     covariates = COVARIATES + extra
     return SourcePlan(

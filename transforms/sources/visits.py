@@ -69,7 +69,7 @@ def plan(source: VisitsSource, study: Study) -> SourcePlan:
     fields = StagedFields("visits")
     return SourcePlan(
         folders=("visits",),
-        tables=[StagedTable("visits", files, (source, rules, advice), write)],
+        tables=[StagedTable("visits", files, (source.without_path(), rules, advice), write)],
         covariates=source.covariates,
         reward=Sql(source.reward, "source.reward", fields, True) if source.reward else None,
         cohort_columns=fields,

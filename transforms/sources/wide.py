@@ -63,7 +63,7 @@ def plan(source: WideSource, study: Study) -> SourcePlan:
     rewarded = source.reward or any(stage.reward for stage in source.stages)
     return SourcePlan(
         folders=("wide",),
-        tables=[StagedTable("patients", files, (source, texts), write)],
+        tables=[StagedTable("patients", files, (source.without_path(), texts), write)],
         covariates=list(known),
         reward=Sql(REWARD, "source.reward", [REWARD], True) if rewarded else None,
         cohort_columns=StagedFields("patients", alias="source_row"),
