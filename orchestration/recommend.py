@@ -17,13 +17,12 @@ from practica.orchestration.steps.policies import restore_policy
 from practica.study import Study
 from practica.transforms.source_plans import column_name
 from practica.transforms.transformation import Transformation
-from practica.workspace import Workspace
 
 
 def recommend(folder: Path, data: Path, policy: str) -> list[tuple[Any, str, float]]:
     """(patient, action, probability) for each patient's latest visit, likeliest first.
 
-    An empty action is usual care, which is also the answer for a patient outside the cohort.
+    An empty action is usual care, which is also the answer where that visit is outside the cohort.
     """
     published = {name for (name,) in query(folder, "select table_name from duckdb_tables()")[1]}
     saved = (
@@ -43,40 +42,53 @@ def recommend(folder: Path, data: Path, policy: str) -> list[tuple[Any, str, flo
         json.loads(query(folder, "select settings from study")[1][0][0]), data, types
     )
 
-    with tempfile.TemporaryDirectory(dir=Workspace.open(folder).work) as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         transformation = Transformation(study, Path(scratch))
         transformation.variables["history"]["actions"] = definition["actions"]
         transformation.variables["reward"] = {"sql": None}
         transformation.build(["history_features"])
         _require_complete(transformation, data, definition["actions"])
+        visits, time = transformation.plan.visits
         latest = transformation.query(
-            """select patient_id as "patient id", history_features.* exclude (episode_id)
-            from history_features join trajectories using (episode_id, stage)
-            qualify row_number() over (partition by patient_id order by decision_time desc) = 1
+            f"""select patient_id as "patient id", history_features.* exclude (episode_id)
+            from history_features
+            join trajectories using (episode_id, stage)
+            semi join (select patient_id, max({time}) as decision_time from {visits} group by all)
+                using (patient_id, decision_time)
+            qualify row_number() over (partition by patient_id order by episode_id desc) = 1
             order by patient_id"""
         )
-        outside = transformation.query(
-            "select patient_id from screening except select patient_id from cohort order by all"
-        )["patient_id"]
+        everyone = transformation.query("select distinct patient_id from screening order by all")
     patients = latest.pop("patient id")
-    for name, kind in types.items():
-        if kind != "VARCHAR" and name in latest and not pd.api.types.is_numeric_dtype(latest[name]):
-            if latest[name].notna().any():
-                raise InputError(
-                    f"In {data}, '{name}' holds text, but it held numbers in training."
-                )
-            latest[name] = np.nan
-    states = plain_types(latest.reindex(columns=[name for name in types if name != "episode_id"]))
-    advice = advise(states.astype({name: "str" for name in states if types[name] == "VARCHAR"}))
+    outside = everyone["patient_id"][~everyone["patient_id"].isin(patients)]
+    advice = advise(_as_in_training(plain_types(latest), types, data))
     shares, labels = np.column_stack([advice, usual_care(advice)]), [*definition["actions"], ""]
     if len(outside):
-        announce(f"{len(outside)} patients do not meet the cohort rules, and get usual care.")
+        announce(
+            f"{len(outside)} patients' latest visits are outside the cohort, so get usual care."
+        )
     return [
         (patient, labels[k], round(float(row[k]), 6))
         for patient, row in zip(patients, shares, strict=True)
         for k in np.argsort(-row, kind="stable")
         if row[k] > 0
     ] + [(patient, "", 1.0) for patient in outside]
+
+
+def _as_in_training(states: pd.DataFrame, types: dict[str, str], data: Path) -> pd.DataFrame:
+    """A few rows can make a column of categories look like numbers, or leave it empty."""
+    states = states.reindex(columns=[name for name in types if name != "episode_id"])
+    for name, values in states.items():
+        numeric = pd.api.types.is_numeric_dtype(values)
+        if types[name] == "VARCHAR" and numeric:
+            states[name] = values.map("{:g}".format, na_action="ignore").astype("str")
+        elif types[name] != "VARCHAR" and not numeric:
+            if values.notna().any():
+                raise InputError(
+                    f"In {data}, '{name}' holds text, but it held numbers in training."
+                )
+            states[name] = np.nan
+    return states
 
 
 def _serving_study(settings: dict[str, Any], data: Path, types: dict[str, str]) -> Study:

@@ -26,12 +26,12 @@ def shortfall(found: Diagnostics, min_ess: float, estimated: bool = True) -> Sho
     closer = "Change fewer decisions, shorten the horizon, or add patients."
     if found.ess < min_ess:
         return Shortfall(
-            f"The effective sample size is {found.ess:,.0f}, below the floor of {min_ess:g}.",
+            f"The effective sample size is {int(found.ess + 1e-6):,}, below the floor of {min_ess:g}.",
             closer,
         )
     if found.changed_share > 0 and found.changed_ess < CHANGED_SHARE_OF_FLOOR * min_ess:
         return Shortfall(
-            f"Where it departs from practice, only about {found.changed_ess:,.0f} patients were "
+            f"Where it departs from practice, only about {int(found.changed_ess):,} patients were "
             f"treated its way; {CHANGED_SHARE_OF_FLOOR * min_ess:g} are needed.",
             "Recommend treatments that such patients sometimes get today, or add patients.",
         )

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from practica.errors import InputError
+from practica.orchestration.recommend import recommend
 from practica.orchestration.simulate import load_simulator, write_simulation
 from practica.study_file import load_study
 from practica.transforms.propose import propose_study
@@ -113,3 +114,22 @@ def test_the_studies_in_the_docs_are_valid(page, tmp_path):
     for text in studies:
         (tmp_path / "study.yaml").write_text("name: example\n" * text.startswith("source") + text)
         assert load_study(tmp_path / "study.yaml").source.path.is_relative_to(tmp_path)
+
+
+def test_recommend_never_answers_for_an_older_visit(demo, tmp_path):
+    (tmp_path / "patients.csv").write_text(
+        "patient_id,birth_year,sex,seropositive,liver_disease\nnew,1960,F,1,0\nlapsed,1960,F,1,0\n"
+    )
+    (tmp_path / "drugs.csv").write_text(
+        "patient_id,drug,start_date,stop_date\nnew,Humira,2024-01-02,\nlapsed,Humira,2020-01-02,\n"
+    )
+    visits = pd.DataFrame(
+        {
+            "patient_id": ["new", "lapsed", "lapsed"],
+            "visit_date": ["2024-01-01", "2020-01-01", "2024-01-01"],
+        }
+    )
+    parts = ["tender_joints", "swollen_joints", "patient_global", "evaluator_global", "crp"]
+    visits.assign(**dict.fromkeys(parts, 7)).to_csv(tmp_path / "visits.csv", index=False)
+    advice = recommend(demo[0] / "practica-demo", tmp_path, "jak_if_severe")
+    assert advice == [("new", "JAK combo", 1), ("lapsed", "", 1)]

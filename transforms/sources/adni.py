@@ -48,6 +48,7 @@ def plan(source: AdniSource, study: Study) -> SourcePlan:
         reward=None,
         cohort_columns=COVARIATES,
         actions=["no MRI", "MRI"],
+        visits=("adni_visits", "exam_date"),
         variables={
             "duplicates": {"keep": source.duplicates},
             "hippocampus": {"mean": source.hippocampus_mean, "sd": source.hippocampus_sd},

@@ -59,6 +59,8 @@ class SourcePlan:
     actions: list[str] | None = None
     """Every action, where that does not depend on the data."""
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    visits: tuple[str, str] = ("decisions", "decision_time")
+    """The model that holds every visit, those that are no decision too, and its time column."""
 
 
 def mentioned(texts: Iterable[str | None]) -> list[str]:

@@ -103,6 +103,7 @@ def plan(source: RegistrySource, study: Study) -> SourcePlan:
         reward=Sql(source.reward, "source.reward", covariates, True),
         cohort_columns=covariates,
         actions=ACTIONS,
+        visits=("registry_visits", "visit_date"),
         ranges={"cdai": (0, 76)},
         variables={
             "duplicates": {"keep": source.duplicates},
