@@ -14,7 +14,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from practica.models.arrays import Floats, Ints
 from practica.models.encoding import Encoder, one_hot
 from practica.models.folds import patient_folds
-from practica.models.trees.grower import BinnedFeatures
+from practica.models.trees.binning import BinnedFeatures
+from practica.models.trees.grower import grow_tree
 from practica.models.trees.tree import Tree
 
 LEAF_SHARES = (0.05, 0.025, 0.01)
@@ -49,7 +50,8 @@ class CalibratedTree(ClassifierMixin, BaseEstimator):
         impurity = 1 - float((counts.mean(axis=0) ** 2).sum())
 
         def grow(share: float, weight: Floats) -> tuple[Tree, Ints]:
-            tree = binned.grow(
+            tree, _ = grow_tree(
+                binned,
                 counts * weight[:, None],
                 weight,
                 max(DEPTHS),
@@ -66,7 +68,7 @@ class CalibratedTree(ClassifierMixin, BaseEstimator):
             unseen = tree.totals(leaves, counts) - seen
             log_shares = np.log(tree.shrunk_frequencies(seen, SHRINKAGE))
             for depth, cost in product(DEPTHS, COSTS):
-                ends = list(_paths(tree.pruned(depth, cost * impurity * weight.sum())))
+                ends = list(tree.pruned(depth, cost * impurity * weight.sum()).paths())
                 held_out.setdefault((share, depth, cost), []).append(
                     (log_shares[ends], unseen[ends])
                 )
@@ -110,7 +112,7 @@ class CalibratedTree(ClassifierMixin, BaseEstimator):
                 "action": str(self.classes_[self.shares_[leaf].argmax()]),
                 "probability": self.shares_[leaf].max(),
             }
-            for leaf, turns in _paths(self.tree_).items()
+            for leaf, turns in self.tree_.paths().items()
         )
 
     def _condition(self, node: int, left: bool) -> str:
@@ -142,14 +144,3 @@ class CalibratedTree(ClassifierMixin, BaseEstimator):
         model.rows_, model.shares_ = np.array(saved["rows"]), np.array(saved["shares"])
         model.patients_ = np.array(saved["patients"])
         return model
-
-
-def _paths(tree: Tree, node: int = 0) -> dict[int, list[tuple[int, bool]]]:
-    """For each leaf under `node`, the (node, went left) turns that lead to it."""
-    if tree.feature[node] < 0:
-        return {node: []}
-    return {
-        leaf: [(node, side == 0), *turns]
-        for side in (0, 1)
-        for leaf, turns in _paths(tree, int(tree.left[node]) + side).items()
-    }

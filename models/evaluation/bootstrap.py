@@ -21,11 +21,13 @@ class Bootstrap:
 
     def sums(self, *terms: tuple[Ints, Ints, int, Floats]) -> list[Floats]:
         """For each (episode, column, n_columns, value) term, resamples x n_columns."""
-        blocks = [
-            sparse.coo_array((value, (self.patient[episode], column)), (self.n_patients, width))
-            for episode, column, width, value in terms
-        ]
-        table = sparse.hstack(blocks)
+        offsets = np.cumsum([0, *(width for _, _, width, _ in terms)])
+        rows = self.patient[np.concatenate([term[0] for term in terms])]
+        columns = np.concatenate(
+            [term[1] + start for term, start in zip(terms, offsets, strict=False)]
+        )
+        values = np.concatenate([term[3] for term in terms])
+        table = sparse.coo_array((values, (rows, columns)), (self.n_patients, offsets[-1]))
         # A few very long episodes would make a dense table mostly padding.
         table = table.toarray() if 20 * table.nnz > np.prod(table.shape) else table.tocsr()
         step = max(CHUNK_CELLS // self.n_patients, 1)
@@ -35,7 +37,7 @@ class Bootstrap:
                 for i in range(0, len(self.counts), step)
             ]
         )
-        return list(np.split(total, np.cumsum([term[2] for term in terms])[:-1], axis=1))
+        return list(np.split(total, offsets[1:-1], axis=1))
 
     def totals(self, *values: Floats) -> Floats:
         """For each array with one value per episode, its total in every resample."""

@@ -11,8 +11,8 @@ from practica.models.evaluation.estimators import Residuals
 from practica.models.evaluation.q_models import QModel, action_ridge
 from practica.models.evaluation.returns import Outcomes
 from practica.models.folds import patient_folds
+from practica.models.trees.binning import BinnedFeatures
 from practica.models.trees.boosting import BoostedTrees
-from practica.models.trees.grower import BinnedFeatures
 
 
 @dataclass(frozen=True)

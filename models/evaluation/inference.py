@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import t
+from scipy.special import stdtrit
 
 from practica.models.arrays import Floats
 
@@ -42,7 +42,7 @@ class Uncertainty:
 
     def margin(self, comparisons: int = 1) -> float:
         """Half the width of a 95% interval that holds for that many comparisons at once."""
-        quantile = t.ppf(1 - ALPHA / 2 / comparisons, self.freedom)
+        quantile = stdtrit(min(self.freedom, 1e9), 1 - ALPHA / 2 / comparisons)
         return float(quantile * self.standard_error + self.bias)
 
 

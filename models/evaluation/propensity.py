@@ -7,8 +7,9 @@ from scipy.special import softmax
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.encoding import Standardiser, distinct_rows, one_hot
 from practica.models.folds import patient_folds
+from practica.models.trees.binning import BinnedFeatures
 from practica.models.trees.boosting import BoostedTrees
-from practica.models.trees.grower import BinnedFeatures
+from practica.models.trees.grower import grow_tree
 
 SHRINKAGES = (3.0, 10.0, 30.0, 100.0, 300.0)
 MIN_EVENTS = 3
@@ -129,7 +130,7 @@ def _blend(states: Floats, binned: BinnedFeatures, design: Floats, loss: _CrossE
         key=lambda scores: loss.of(softmax(scores, axis=1)),
     )
     boosted = softmax(BoostedTrees(states, binned, loss, linear, 0).correct(states, linear), axis=1)
-    tree = binned.grow(loss.seen, loss.weight, 20, max(10, loss.weight.sum() / 2000))
+    tree, _ = grow_tree(binned, loss.seen, loss.weight, 20, max(10, loss.weight.sum() / 2000))
     leaves = tree.leaves(states)
 
     def from_tree(counts: Floats, strength: float) -> Floats:

@@ -24,10 +24,10 @@ class Shortfall:
 def shortfall(found: Diagnostics, min_ess: float, estimated: bool = True) -> Shortfall | None:
     """The first gate that fails. Known propensities skip the gates on the propensity model."""
     closer = "Change fewer decisions, shorten the horizon, or add patients."
-    if found.ess < min_ess:
+    if found.ess < min_ess - 1e-6:
+        size = int(found.ess + 1e-6)
         return Shortfall(
-            f"The effective sample size is {int(found.ess + 1e-6):,}, below the floor of {min_ess:g}.",
-            closer,
+            f"The effective sample size is {size:,}, below the floor of {min_ess:g}.", closer
         )
     if found.changed_share > 0 and found.changed_ess < CHANGED_SHARE_OF_FLOOR * min_ess:
         return Shortfall(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from practica.errors import InputError
 from practica.models.arrays import Bools, Floats, Ints
-from practica.models.policies.policy import Policy, draw, with_usual_care
+from practica.models.policies.policy import Policy, with_usual_care
 from practica.models.simulators.simulator import (
     HistoryPolicy,
     Simulator,
@@ -41,9 +41,10 @@ class TabularSimulator(Simulator):
         self.max_stages = max_stages
         if features is None:
             features = pd.DataFrame({"state": [f"s{s}" for s in range(n_states)]})
-        self.features = features
+        self.features = features.copy()
         self.covariates = tuple(features.columns)
         self.actions = tuple(f"a{a:0{len(str(n_actions - 1))}}" for a in range(n_actions))
+        self.cumulative = transitions.cumsum(axis=2)
         self.mean_reward = np.einsum("san,san->sa", transitions, rewards)
 
     @property
@@ -60,7 +61,16 @@ class TabularSimulator(Simulator):
         self, patients: pd.DataFrame, action: Ints, rng: np.random.Generator
     ) -> pd.DataFrame:
         state = patients["state_index"].to_numpy()
-        following = draw(self.transitions[state, action], rng)
+        # Bisection, since a row of a thousand next states is too long to sum at every draw.
+        cut = rng.random(len(state)) * self.cumulative[state, action, -1]
+        following, high = np.zeros_like(state), np.full_like(state, len(self.initial) - 1)
+        while (following < high).any():
+            middle = (following + high) // 2
+            beyond = self.cumulative[state, action, middle] <= cut
+            following, high = (
+                np.where(beyond, middle + 1, following),
+                np.where(beyond, high, middle),
+            )
         return self._patients(following).assign(
             episode_id=patients["episode_id"],
             reward=self.rewards[state, action, following],

@@ -5,7 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from practica.models.arrays import Floats
-from practica.models.trees.grower import BinnedFeatures
+from practica.models.trees.binning import BinnedFeatures
+from practica.models.trees.grower import grow_tree
 from practica.models.trees.tree import Tree
 
 LEARNING_RATE = 0.2
@@ -40,7 +41,7 @@ class BoostedTrees:
         kept = 0
         while len(self.steps) < min(kept + PATIENCE, MAX_ROUNDS):
             features = np.sort(rng.choice(n_features, sampled, replace=False))
-            tree = binned.grow(gradient, objective.weight, DEPTH, 20, features)
+            tree, _ = grow_tree(binned, gradient, objective.weight, DEPTH, 20, features=features)
             leaves = tree.leaves(matrix)
             step = tree.totals(leaves, gradient) / (tree.totals(leaves, curvature) + LEAF_PENALTY)
             step *= LEARNING_RATE

@@ -1,64 +1,92 @@
 """Grows one tree on binned features, for a target with any number of outputs."""
 
 import numpy as np
-from numba import njit
+from numba import njit, prange
 
 from practica.models.arrays import Floats, Ints
+from practica.models.trees.binning import BinnedFeatures
 from practica.models.trees.tree import Tree
 
-MISSING_BIN = 63
+EMPTY = 1e-9  # Subtracting histograms can leave this much weight in an empty bin.
+CACHED_FEATURES = 10  # So many features' histograms fit in a core's fastest cache.
+THREADED_CELLS = 100_000
+ONLY_PRANGE = dict.fromkeys(
+    ("comprehension", "numpy", "reduction", "setitem", "stencil", "fusion"), False
+)
 
 
-class BinnedFeatures:
-    """Each column cut into at most 63 bins of about equal size, plus one for missing values."""
+def grow_tree(
+    binned: BinnedFeatures,
+    sums: Floats,
+    weight: Floats,
+    max_depth: int | None,
+    min_weight: float,
+    *,
+    features: Ints | None = None,
+    features_per_node: int | None = None,
+    alpha: float = 0.0,
+    threads: int = 1,
+    seed: int = 0,
+) -> tuple[Tree, Ints]:
+    """The greedy tree that most reduces squared error, and the leaf of each row that it saw.
 
-    def __init__(self, matrix: Floats) -> None:
-        self.bins = np.empty(matrix.shape, np.uint8)
-        # The last edge stays infinite: splitting there separates present from missing.
-        self.edges = np.full((matrix.shape[1], MISSING_BIN), np.inf)
-        for j in range(matrix.shape[1]):
-            column = np.ascontiguousarray(matrix[:, j])
-            missing = np.isnan(column)
-            values, counts = np.unique(column[~missing], return_counts=True)
-            below: Ints = np.arange(len(values) - 1)
-            if len(values) > MISSING_BIN:
-                ranks = np.arange(1, MISSING_BIN) * counts.sum() / MISSING_BIN
-                below = np.unique(np.searchsorted(np.cumsum(counts), ranks).clip(0, below[-1]))
-            edges = (values[below].astype(float) + values[below + 1]) / 2
-            self.edges[j, : len(edges)] = edges
-            self.bins[:, j] = np.where(missing, MISSING_BIN, np.searchsorted(edges, column))
-
-    def grow(
-        self,
-        sums: Floats,
-        weight: Floats,
-        max_depth: int,
-        min_weight: float,
-        features: Ints | None = None,
-    ) -> Tree:
-        """The greedy tree that most reduces squared error, which for class counts is Gini.
-
-        `sums` (rows x outputs) is each row's target times its `weight`. Rows of weight 0 are
-        left out, and no leaf holds less than `min_weight`.
-        """
-        chosen = np.arange(len(self.edges)) if features is None else features
-        statistics = np.column_stack([sums, weight]).astype(float, order="C")
-        feature, cut, missing_left, left, gain = _grow(
-            self.bins, statistics, np.flatnonzero(weight), chosen, max_depth, float(min_weight)
-        )
-        threshold = np.zeros(len(feature))
-        inner = feature >= 0
-        threshold[inner] = self.edges[feature[inner], cut[inner]]
-        return Tree(feature, threshold, missing_left, left, gain)
+    For class counts, that error is the Gini impurity. `sums` (rows x outputs) is each row's target
+    times its `weight`. Rows of weight 0 are left out, and no leaf holds less than `min_weight`.
+    A split pays `alpha` for each unit of weight whose value it would need and lack (Matsson's
+    equation 3.10, times the node's size), and is made only if it gains more than that.
+    """
+    chosen = np.arange(len(binned.edges)) if features is None else features
+    statistics = np.empty((len(weight), sums.shape[1] + 1))
+    statistics[:, :-1], statistics[:, -1] = sums, weight
+    feature, cut, missing_left, left, gain, leaves = _grow(
+        binned.bins,
+        binned.n_bins,
+        statistics,
+        np.flatnonzero(weight).astype(np.uint32),
+        chosen.astype(np.uint32),
+        min(features_per_node or len(chosen), len(chosen)),
+        len(weight) if max_depth is None else max_depth,
+        float(min_weight),
+        float(alpha),
+        threads,
+        np.random.default_rng(seed),
+    )
+    threshold, inner = np.zeros(len(feature)), feature >= 0
+    threshold[inner] = binned.edges[feature[inner], cut[inner]]
+    return Tree(feature, threshold, missing_left, left, gain), leaves
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _split_score(left: Floats, extra: Floats, total: Floats, min_weight: float) -> float:
+def _count(histogram: Floats, bins: Ints, statistics: Floats, rows: Ints, features: Ints) -> None:
+    """Fill `histogram` (features x bins x statistics) from the rows."""
+    histogram.fill(0.0)
+    if statistics.shape[1] == 2:
+        # With one output, knowing the width makes the same loop several times as fast.
+        cells, stride = histogram.reshape(-1), np.uint64(2 * histogram.shape[1])
+        flat, n_columns, one = bins.reshape(-1), np.uint64(bins.shape[1]), np.uint64(1)
+        for first in range(0, len(features), CACHED_FEATURES):
+            low, high = np.uint64(first), np.uint64(min(first + CACHED_FEATURES, len(features)))
+            for row in rows:
+                target, weight, start = statistics[row, 0], statistics[row, 1], row * n_columns
+                for j in range(low, high):
+                    cell = np.uint64(j) * stride + (np.uint64(flat[start + features[j]]) << one)
+                    cells[cell] += target
+                    cells[cell + one] += weight
+        return
+    for row in rows:
+        for j in range(len(features)):
+            b = bins[row, features[j]]
+            for k in range(statistics.shape[1]):
+                histogram[j, b, k] += statistics[row, k]
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _explained(left: Floats, extra: Floats, total: Floats, min_weight: float) -> float:
     """The explained sum of squares if `left` plus `extra` go left. Weight is the last entry."""
     left_weight = left[-1] + extra[-1]
     right_weight = total[-1] - left_weight
-    if left_weight < min_weight or right_weight < min_weight:
-        return 0.0
+    if min(left_weight, right_weight) < max(min_weight - EMPTY, EMPTY):
+        return -1e300
     left_squares = right_squares = 0.0
     for k in range(len(total) - 1):
         value = left[k] + extra[k]
@@ -68,10 +96,11 @@ def _split_score(left: Floats, extra: Floats, total: Floats, min_weight: float) 
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _best_split(histogram: Floats, min_weight: float) -> tuple[int, int, bool, float]:
-    width = histogram.shape[2]
-    total, left, nothing = np.zeros(width), np.zeros(width), np.zeros(width)
-    for b in range(MISSING_BIN + 1):
+def _best_split(histogram: Floats, min_weight: float, alpha: float) -> tuple[int, int, bool, float]:
+    """The feature's position (or -1), the last bin to go left, where gaps go, and the gain."""
+    n_bins, width = histogram.shape[1] - 2, histogram.shape[2]
+    total, left, missing, nothing = np.zeros((4, width))
+    for b in range(n_bins + 2):
         for k in range(width):
             total[k] += histogram[0, b, k]
     unsplit = 0.0
@@ -79,64 +108,115 @@ def _best_split(histogram: Floats, min_weight: float) -> tuple[int, int, bool, f
         unsplit += total[k] ** 2 / total[-1]
     best, best_feature, best_cut, best_left = unsplit * (1 + 1e-9) + 1e-12, -1, 0, False
     for j in range(len(histogram)):
-        missing = histogram[j, MISSING_BIN]
-        left[:] = 0.0
-        for b in range(MISSING_BIN):
-            if histogram[j, b, -1] == 0:
+        penalty = alpha * histogram[j, n_bins, width - 1]
+        for k in range(width):
+            left[k], missing[k] = 0.0, histogram[j, n_bins, k] + histogram[j, n_bins + 1, k]
+        gaps = missing[-1] > EMPTY
+        for b in range(n_bins):
+            if histogram[j, b, width - 1] < EMPTY:
                 continue
             for k in range(width):
                 left[k] += histogram[j, b, k]
-            score = _split_score(left, nothing, total, min_weight)
+            score = _explained(left, nothing, total, min_weight) - penalty
             if score > best:
                 # With no gap seen here, a later one follows the majority.
-                best_left = missing[-1] == 0 and 2 * left[-1] > total[-1]
-                all_present = left[-1] + missing[-1] >= total[-1]
-                best, best_feature, best_cut = score, j, MISSING_BIN - 1 if all_present else b
-            if missing[-1] > 0:
-                score = _split_score(left, missing, total, min_weight)
+                best_left = not gaps and 2 * left[-1] > total[-1]
+                all_present = left[-1] + missing[-1] > total[-1] - EMPTY
+                best, best_feature, best_cut = score, j, n_bins - 1 if all_present else b
+            if gaps:
+                score = _explained(left, missing, total, min_weight) - penalty
                 if score > best:
                     best, best_feature, best_cut, best_left = score, j, b, True
     return best_feature, best_cut, best_left, best - unsplit
 
 
 @njit(cache=True, nogil=True)
+def _partition(
+    rows: Ints, spare: Ints, column: Ints, cut: int, n_bins: int, gaps_left: bool
+) -> int:
+    """Move the rows that go left to the front, in order, and return how many they are."""
+    n_left = n_right = np.uint64(0)
+    for row in rows:
+        b = column[row]
+        goes_left = np.uint64((b <= cut) | ((b >= n_bins) & gaps_left))
+        rows[n_left] = spare[n_right] = row
+        n_left += goes_left
+        n_right += np.uint64(1) - goes_left
+    for i in range(n_right):
+        rows[n_left + i] = spare[i]
+    return int(n_left)
+
+
+@njit(cache=True, nogil=True, parallel=ONLY_PRANGE)
 def _grow(
-    bins: Ints, statistics: Floats, rows: Ints, features: Ints, max_depth: int, min_weight: float
-) -> tuple[Ints, Ints, Ints, Ints, Floats]:
-    capacity = min(2 * len(rows) + 1, 2 ** min(max_depth + 1, 30))
-    feature = np.full(capacity, -1, np.int64)
-    cut, missing_left = np.zeros(capacity, np.int64), np.zeros(capacity, np.int64)
-    left, depth = np.zeros(capacity, np.int64), np.zeros(capacity, np.int64)
-    start, stop = np.zeros(capacity, np.int64), np.zeros(capacity, np.int64)
-    gain = np.zeros(capacity)
-    width = statistics.shape[1]
-    histogram = np.empty((len(features), MISSING_BIN + 1, width))
-    stop[0], n_nodes, node = len(rows), 1, -1
-    while node + 1 < n_nodes:
-        node += 1
-        if depth[node] == max_depth or stop[node] - start[node] < 2 or len(features) == 0:
-            continue
-        histogram[:] = 0.0
-        for i in range(start[node], stop[node]):
-            row = rows[i]
-            for j in range(len(features)):
-                b = bins[row, features[j]]
-                for k in range(width):
-                    histogram[j, b, k] += statistics[row, k]
-        best, best_cut, goes_left, improvement = _best_split(histogram, min_weight)
+    bins: Ints,
+    n_bins: int,
+    statistics: Floats,
+    rows: Ints,
+    features: Ints,
+    per_node: int,
+    max_depth: int,
+    min_weight: float,
+    alpha: float,
+    threads: int,
+    rng: np.random.Generator,
+) -> tuple[Ints, Ints, Ints, Ints, Floats, Ints]:
+    """Depth first, smaller child first, so that few histograms wait at any time.
+
+    Unless each node draws its own features, a larger child's histogram is its parent's minus its
+    sibling's.
+    """
+    capacity = min(2 * len(rows) + 1, 2 ** min(max_depth + 1, 40))
+    feature, gain = np.full(capacity, -1), np.zeros(capacity)
+    cut, missing_left, left, draws = np.zeros((4, capacity), np.int64)
+    leaves, spare = np.zeros(len(bins), np.int64), np.empty_like(rows)
+    slots = min(max_depth, int(np.log2(len(rows) + 1))) + 2
+    histograms = np.empty((slots, per_node, n_bins + 2, statistics.shape[1]))
+    subtract, n_nodes = per_node == len(features), 1
+    # A node, its span of `rows`, its depth, and whether its histogram is yet to be counted.
+    waiting = [(0, 0, len(rows), 0, True)]
+    while waiting:
+        node, start, stop, depth, uncounted = waiting.pop()
+        own, histogram, best = rows[start:stop], histograms[len(waiting)], -1
+        if depth < max_depth and per_node and len(own):
+            if uncounted:
+                for j in range(0 if subtract else per_node):
+                    other = j + int(rng.random() * (len(features) - j))
+                    features[j], features[other] = features[other], features[j]
+                if threads > 1 and len(own) * per_node > THREADED_CELLS:
+                    for t in prange(threads):
+                        low, high = t * per_node // threads, (t + 1) * per_node // threads
+                        _count(histogram[low:high], bins, statistics, own, features[low:high])
+                else:
+                    _count(histogram, bins, statistics, own, features[:per_node])
+                if subtract and node:
+                    sibling, counted = (
+                        histograms[len(waiting) - 1].reshape(-1),
+                        histogram.reshape(-1),
+                    )
+                    for cell in range(len(sibling)):
+                        sibling[cell] -= counted[cell]
+            if len(own) > 1:
+                best, cut[node], gaps_left, gain[node] = _best_split(histogram, min_weight, alpha)
+        if best < 0 and alpha > 0 and not subtract and depth < max_depth:
+            # The drawn features may all have had gaps, so the node draws again a few times.
+            draws[node] += 1
+            if draws[node] * per_node < len(features):
+                waiting.append((node, start, stop, depth, True))
+                continue
         if best < 0:
+            gain[node] = 0
+            for row in own:
+                leaves[row] = node
             continue
-        feature[node], cut[node], gain[node] = features[best], best_cut, improvement
-        missing_left[node], left[node] = goes_left, n_nodes
-        middle = start[node]
-        for i in range(start[node], stop[node]):
-            b = bins[rows[i], features[best]]
-            if goes_left if b == MISSING_BIN else b <= best_cut:
-                rows[i], rows[middle] = rows[middle], rows[i]
-                middle += 1
-        start[n_nodes], stop[n_nodes] = start[node], middle
-        start[n_nodes + 1], stop[n_nodes + 1] = middle, stop[node]
-        depth[n_nodes] = depth[n_nodes + 1] = depth[node] + 1
+        feature[node], missing_left[node], left[node] = features[best], gaps_left, n_nodes
+        middle = start + _partition(
+            own, spare, bins[:, feature[node]], cut[node], n_bins, gaps_left
+        )
+        children = [(n_nodes, start, middle), (n_nodes + 1, middle, stop)]
+        smaller = int(middle - start > stop - middle)
+        waiting.append((*children[1 - smaller], depth + 1, not subtract))
+        waiting.append((*children[smaller], depth + 1, True))
         n_nodes += 2
     n = n_nodes
-    return feature[:n], cut[:n], missing_left[:n], left[:n], gain[:n]
+    return feature[:n], cut[:n], missing_left[:n], left[:n], gain[:n], leaves

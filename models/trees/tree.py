@@ -28,9 +28,30 @@ class Tree:
             _leaves(matrix, self.feature, self.threshold, self.missing_left, self.left)
         )
 
+    def lacking(self, matrix: Floats) -> tuple[Ints, Ints]:
+        """The rows and nodes of every visit to a node whose feature the row lacks."""
+        rows, nodes = _lacking(matrix, self.feature, self.threshold, self.missing_left, self.left)
+        return rows, nodes
+
+    def paths(self, node: int = 0) -> dict[int, list[tuple[int, bool]]]:
+        """For each leaf under `node`, the (node, went left) turns that lead to it."""
+        if self.feature[node] < 0:
+            return {node: []}
+        return {
+            leaf: [(node, side == 0), *turns]
+            for side in (0, 1)
+            for leaf, turns in self.paths(int(self.left[node]) + side).items()
+        }
+
     def totals(self, leaves: Ints, values: Floats) -> Floats:
         """The sum of `values` (rows x outputs) over the rows that pass through each node."""
-        return np.asarray(_totals(leaves, values.astype(float), self.feature, self.left))
+        return np.asarray(
+            _totals(leaves, np.ascontiguousarray(values, float), self.feature, self.left)
+        )
+
+    def means(self, leaves: Ints, values: Floats, weight: Floats) -> Floats:
+        """The weighted mean of `values` (rows x outputs) in each node."""
+        return self.totals(leaves, values * weight[:, None]) / self.totals(leaves, weight[:, None])
 
     def shrunk_frequencies(self, counts: Floats, strength: float) -> Floats:
         """Each node's class frequencies, with `strength` extra rows shaped like its parent."""
@@ -49,6 +70,11 @@ class Tree:
         return replace(self, feature=np.where(worth > 0, self.feature, -1))
 
 
+@njit(cache=True, nogil=True, inline="always")
+def _goes_right(value: float, threshold: float, missing_left: int) -> bool:
+    return bool((value > threshold) | (np.isnan(value) & (missing_left == 0)))
+
+
 @njit(cache=True, nogil=True)
 def _leaves(
     matrix: Floats, feature: Ints, threshold: Floats, missing_left: Ints, left: Ints
@@ -58,10 +84,25 @@ def _leaves(
         node = 0
         while feature[node] >= 0:
             value = matrix[i, feature[node]]
-            right = missing_left[node] == 0 if np.isnan(value) else value > threshold[node]
-            node = left[node] + right
+            node = left[node] + _goes_right(value, threshold[node], missing_left[node])
         leaves[i] = node
     return leaves
+
+
+@njit(cache=True, nogil=True)
+def _lacking(
+    matrix: Floats, feature: Ints, threshold: Floats, missing_left: Ints, left: Ints
+) -> tuple[Ints, Ints]:
+    rows, nodes = [], []
+    for i in range(len(matrix)):
+        node = 0
+        while feature[node] >= 0:
+            value = matrix[i, feature[node]]
+            if np.isnan(value):
+                rows.append(i)
+                nodes.append(node)
+            node = left[node] + _goes_right(value, threshold[node], missing_left[node])
+    return np.array(rows, np.int64), np.array(nodes, np.int64)
 
 
 @njit(cache=True, nogil=True)

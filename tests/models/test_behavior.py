@@ -11,7 +11,8 @@ from practica.models.behavior.scores import auroc, log_loss, static_calibration_
 from practica.models.encoding import one_hot
 from practica.models.policies.most_common import top_k
 from practica.models.simulators.rheumatoid_arthritis import ACTIONS, RheumatoidArthritis
-from practica.models.trees.grower import BinnedFeatures
+from practica.models.trees.binning import BinnedFeatures
+from practica.models.trees.grower import grow_tree
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -35,7 +36,7 @@ def test_the_first_split_is_the_exhaustive_best(seed):
         for cut in range(8)
         for gaps in (False, True)
     )
-    tree = BinnedFeatures(x).grow(counts, np.ones(60), 1, 4)
+    tree, _ = grow_tree(BinnedFeatures(x), counts, np.ones(60), 1, 4)
     assert explained(tree.leaves(x) == 1) == pytest.approx(best)
 
 
@@ -44,7 +45,7 @@ def test_a_deep_tree_fits_as_scikit_learns_does():
     x = rng.integers(0, 30, (3000, 4)).astype(np.float32)
     y = (x[:, 0] + x[:, 1] * (x[:, 2] > 9) + rng.normal(0, 5, 3000)) // 20 % 3
     counts = one_hot(y.astype(int), 3)
-    tree = BinnedFeatures(x).grow(counts, np.ones(3000), 4, 20)
+    tree, _ = grow_tree(BinnedFeatures(x), counts, np.ones(3000), 4, 20)
     ours = tree.totals(tree.leaves(x), counts)[tree.leaves(x)]
     theirs = DecisionTreeClassifier(max_depth=4, min_samples_leaf=20).fit(x, y).predict_proba(x)
     np.testing.assert_allclose(ours / ours.sum(axis=1, keepdims=True), theirs)

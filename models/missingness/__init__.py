@@ -1,0 +1,1 @@
+"""Missingness-avoiding models (section 3.5 of Matsson's thesis), which seldom need gaps filled."""

@@ -1,0 +1,53 @@
+"""Features as small integers, so that splits are found from histograms."""
+
+import numpy as np
+from numba import njit
+
+from practica.models.arrays import Floats, Ints
+
+
+class BinnedFeatures:
+    """Each column cut into at most `n_bins` (up to 254) bins of about equal size.
+
+    A column with that few distinct values gets a bin for each. Missing values go in bin `n_bins`,
+    and boosting moves them to the next once a tree has relied on them.
+    """
+
+    def __init__(self, matrix: Floats, n_bins: int = 63) -> None:
+        self.n_bins = n_bins
+        # The edges after the last stay infinite: a split there parts present from missing.
+        self.edges = np.full((matrix.shape[1], 256), np.inf)
+        for j, column in enumerate(_sorted_columns(matrix)):
+            edges = _edges(column, n_bins)
+            self.edges[j, : len(edges)] = edges
+        self.bins: Ints = _assign(matrix, self.edges, n_bins)
+
+
+def _sorted_columns(matrix: Floats) -> Floats:
+    columns = np.array(matrix.T, order="C")
+    columns.sort(axis=1)
+    return columns
+
+
+def _edges(ordered: Floats, n_bins: int) -> Floats:
+    present = ordered[: np.searchsorted(ordered, np.nan)]
+    # The position of the first of each distinct value but the lowest.
+    starts = np.flatnonzero(present[1:] != present[:-1]) + 1
+    if len(starts) >= n_bins:
+        ranks = np.ceil(np.arange(1, n_bins) * len(present) / n_bins).astype(starts.dtype)
+        starts = np.unique(starts[np.searchsorted(starts, ranks).clip(0, len(starts) - 1)])
+    return np.asarray((present[starts - 1].astype(float) + present[starts]) / 2)
+
+
+@njit(cache=True, nogil=True)
+def _assign(matrix: Floats, edges: Floats, missing_bin: int) -> Ints:
+    bins = np.empty(matrix.shape, np.uint8)
+    for i in range(matrix.shape[0]):
+        for j in range(matrix.shape[1]):
+            value, position = matrix[i, j], np.uint64(0)
+            for step in (128, 64, 32, 16, 8, 4, 2, 1):
+                position += np.uint64(step) * np.uint64(
+                    edges[j, position + np.uint64(step - 1)] < value
+                )
+            bins[i, j] = missing_bin if np.isnan(value) else position
+    return bins
