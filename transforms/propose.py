@@ -109,6 +109,9 @@ def _covariates(table: SourceTable, columns: list[str]) -> tuple[list[str], list
     """The columns that could be covariates, and comments on those left out."""
     usable, notes = [], []
     for name in columns:
+        if re.match("next|future|followup", loosely(name)):
+            notes.append(f"# Left out, as it seems to come after the decision: {_yaml(name)}")
+            continue
         try:
             values = table.covariate(name)
         except InputError as error:

@@ -63,7 +63,7 @@ def test_init_guesses_a_visit_table(tmp_path):
     visits = clinic_visits(30).rename(
         columns={"id": "Patient ID", "date": "Visit Date", "age": "age: #1"}
     )
-    visits.assign(note=[f"note {i}" for i in range(90)]).to_csv(
+    visits.assign(next_cdai=1, note=[f"note {i}" for i in range(90)]).to_csv(
         tmp_path / "v.csv", sep=";", index=False
     )
     file = proposed("visits", tmp_path / "v.csv", tmp_path)
@@ -101,10 +101,11 @@ def test_init_on_the_open_data(tmp_path):
         propose_study("mimic-iv", open_data("mimic-iii-demo"))
 
 
-def test_the_python_example_in_the_docs_runs(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "methods.md").read_text(), re.S)
+@pytest.mark.parametrize(("page", "shown"), [("methods", "better"), ("missingness", "reliance")])
+def test_the_python_examples_in_the_docs_run(page, shown, capsys):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.S)
     exec(code, {})
-    assert "better" in capsys.readouterr().out
+    assert shown in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", ["your-data", "sources", "mimic"])

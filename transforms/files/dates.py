@@ -21,7 +21,7 @@ def date_readings(texts: pd.Series) -> dict[str, pd.Series]:
     A date that shows its own order, by a leading four-digit year or a month's name, reads the
     same under all three. Times with an offset become UTC.
     """
-    plain = texts.str.fullmatch(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?")
+    plain = texts.str.fullmatch(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?")
     quick = pd.to_datetime(texts.where(plain), format="ISO8601", errors="coerce").dt.as_unit("us")
     others = texts[~plain & ~texts.str.fullmatch(r"\d*[.,]?\d*")].str.lower()
     others = others.str.replace(r"(\d)(?:st|nd|rd|th)\b", r"\1", regex=True)
