@@ -21,7 +21,8 @@ class FeatureStore:
     def read(cls, transformation: Transformation) -> "FeatureStore":
         decisions = transformation.query(
             "select episode_id, patient_id, stage, action, reward, propensity, calendar_time, "
-            "split, end_reason from trajectories join cohort using (episode_id, patient_id) "
+            "cohort.split, cohort.end_reason "
+            "from trajectories join cohort using (episode_id, patient_id) "
             "order by episode_id, stage"
         )
         history = transformation.query(

@@ -45,6 +45,8 @@ def recommend(folder: Path, data: Path, policy: str) -> list[tuple[Any, str, flo
     with tempfile.TemporaryDirectory() as scratch:
         transformation = Transformation(study, Path(scratch))
         transformation.variables["history"]["actions"] = definition["actions"]
+        if "wide" in transformation.variables:
+            transformation.variables["wide"]["pending"] = True
         transformation.variables["reward"] = {"sql": None}
         transformation.build(["history_features"])
         _require_complete(transformation, data, definition["actions"])
@@ -96,6 +98,11 @@ def _serving_study(settings: dict[str, Any], data: Path, types: dict[str, str]) 
     source = settings["source"] | {"path": str(data.resolve())}
     if source["kind"] == "visits":
         source |= {"reward": None, "end_reason": None, "propensity": None}
+    if source["kind"] == "wide":
+        stages = [stage | {"reward": None, "probabilities": None} for stage in source["stages"]]
+        source |= {"reward": None, "stages": stages}
+    if source.get("task", {}).get("quartile_cuts"):
+        raise InputError("Quartiles of new data would be other doses. Give the task fixed cuts.")
     if source["kind"] in ("visits", "wide", "ra-registry"):
         text = [name for name in source["covariates"] if types.get(column_name(name)) == "VARCHAR"]
         source["categorical"] = [*source["categorical"], *text]

@@ -22,9 +22,23 @@ EndReason = Literal[
 DAYS = {"min": 1 / 1440, "h": 1 / 24, "d": 1.0, "w": 7.0}
 
 
-def _in_days(value: Any) -> Any:
-    match = re.fullmatch(r"([\d.]+)\s*(min|h|d|w)(?:utes?|ours?|ays?|eeks?)?", str(value))
-    return float(match[1]) * DAYS[match[2]] if match else value
+DURATION = r"^(\d+(?:\.\d+)?) *(min|h|d|w)(?:utes?|ours?|ays?|eeks?)?$"
+
+
+def amount_of(duration: float | str | None) -> float | None:
+    """A number as it is, and text such as 4h in days."""
+    if not isinstance(duration, str):
+        return duration
+    ((number, unit),) = re.findall(DURATION, duration)
+    return float(number) * DAYS[unit]
+
+
+def _duration(value: float | str) -> float | str:
+    if (isinstance(value, str) and not re.match(DURATION, value)) or not (
+        amount_of(value) or 0
+    ) > 0:
+        raise ValueError("give a number above 0, with or without a unit: 7, 30min, 4h, 7d or 2w")
+    return value
 
 
 def _increasing(cuts: list[float]) -> list[float]:
@@ -37,7 +51,7 @@ def _named(value: Any) -> Any:
     return {name: name for name in value} if isinstance(value, list) else value
 
 
-Duration = Annotated[float, BeforeValidator(_in_days), Field(gt=0)]
+Duration = Annotated[float | str, Field(union_mode="left_to_right"), AfterValidator(_duration)]
 Cuts = Annotated[list[float], AfterValidator(_increasing), Field(max_length=MAX_ACTIONS - 2)]
 Covariates = Annotated[list[Text], Field(max_length=MAX_COVARIATES)]
 
@@ -55,14 +69,20 @@ class FileSource(Settings):
     """For text that is not UTF-8, UTF-16 or Windows-1252."""
     sheet: str | None = None
     """The workbook's sheet, if several hold the columns."""
-    missing: list[str] = Field(default_factory=list)
-    """Further spellings of a missing value, such as -99."""
+    missing: list[str] | dict[str, list[str]] = Field(default_factory=list)
+    """Further spellings of a missing value, such as -99: for all columns but ids, or by column."""
     categorical: list[Text] = Field(default_factory=list)
     """Columns to treat as categories although they look like numbers or dates."""
     duplicates: Literal["first", "last"] | None = None
     """Which to keep of two different rows for one visit. By default the run stops."""
     relabel: dict[str, Text] = Field(default_factory=dict)
     """New labels for actions, to merge spellings or to group treatments."""
+
+    @model_validator(mode="after")
+    def _actions_can_be_relabelled(self) -> Self:
+        if self.relabel and isinstance(self, RegistrySource | AdniSource):
+            raise ValueError("this kind of source has fixed actions, so it takes no relabel")
+        return self
 
     def without_path(self) -> dict[str, Any]:
         """What a result depends on besides the files' contents."""
@@ -184,7 +204,7 @@ class EventsSource(FileSource):
     start: EventRows
     """The first such event is a patient's first decision."""
     every: Duration | None = None
-    """The time between decisions: 7, 7d or 4h. Without it, each `start` event is a decision."""
+    """The time between decisions, such as 7 or 4h. Without it, each `start` event is one."""
     stages: Annotated[int, Field(ge=1, le=MAX_STAGES)]
     """The most decisions a patient can have."""
     lost_after: Duration | None = None

@@ -67,6 +67,7 @@ class StudySql:
                     "Text values go in single quotes."
                 )
             node["column_names"] = path
+        _keep_unknown_outcomes(tree)
         return (
             f"({_ask('json_deserialize_sql(?::json)', json.dumps(tree)).removeprefix('SELECT ')})"
         )
@@ -98,6 +99,44 @@ def _nodes(tree: Any, wanted: Callable[[dict[str, Any]], bool]) -> Iterator[dict
     if isinstance(tree, dict | list):
         for child in tree.values() if isinstance(tree, dict) else tree:
             yield from _nodes(child, wanted)
+
+
+def _keep_unknown_outcomes(tree: dict[str, Any]) -> None:
+    """CASE, if, least and greatest turn an unknown into an answer; for `next_X` they must not.
+
+    Otherwise `case when next_cdai <= 10 then 1 else 0 end` would call every last visit a failure.
+    """
+
+    def unless_unknown(expression: dict[str, Any]) -> list[dict[str, Any]]:
+        if not any(
+            node["column_names"][0] == "next_fields" for node in _column_references(expression)
+        ):
+            return []
+        (check,) = _template("case when x is null then null end")["case_checks"]
+        check["when_expr"]["children"] = [expression]
+        return [check]
+
+    for node in reversed(list(_nodes(tree, lambda node: "class" in node))):
+        if node["class"] == "CASE":
+            checks = node["case_checks"]
+            node["case_checks"] = [
+                c for check in checks for c in (*unless_unknown(check["when_expr"]), check)
+            ]
+        elif (function := node.get("function_name", "").lower()) in ("if", "least", "greatest"):
+            deciding = node["arguments"][:1] if function == "if" else node["arguments"]
+            guards = [c for argument in deciding for c in unless_unknown(argument["expression"])]
+            if guards:
+                guarded = _template("case when x then x end") | {
+                    "case_checks": guards,
+                    "else_expr": dict(node),
+                }
+                node.clear()
+                node.update(guarded)
+
+
+def _template(expression: str) -> dict[str, Any]:
+    tree = json.loads(_ask("json_serialize_sql(?)", f"select {expression}"))
+    return dict(tree["statements"][0]["node"]["select_list"][0])
 
 
 def _column_references(tree: Any) -> list[dict[str, Any]]:

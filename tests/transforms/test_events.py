@@ -1,5 +1,7 @@
 import pandas as pd
+import pytest
 
+from practica.errors import InputError
 from support import assert_same_past, column, open_data, transform
 
 TABLES = {
@@ -44,11 +46,11 @@ SOURCE = {
 }
 
 
-def build(folder, tables):
+def build(folder, tables, **source):
     folder.mkdir()
     for name, text in tables.items():
         (folder / f"{name}.csv").write_text(text)
-    return transform(folder, SOURCE)
+    return transform(folder, SOURCE | source)
 
 
 def test_point_in_time_by_hand_and_no_future(tmp_path):
@@ -95,3 +97,36 @@ def test_meds_parquet(tmp_path):
         age = row.decision_time - rates["time"]
         own = rates[(rates["subject_id"] == int(row.patient_id)) & age.between("1us", "4h")]
         assert [row.heart_rate] * pd.notna(row.heart_rate) == list(own["numeric_value"].tail(1))
+
+
+@pytest.mark.parametrize(
+    ("doses", "message"),
+    [
+        ("1,0,A\n1,0,B\n", "different treatments for one patient at one time"),
+        ("1,0,A\n1,1,a\n", "source.relabel"),
+        ("001,0,A\n", "leading zeros"),
+    ],
+)
+def test_doubtful_treatments_are_refused(tmp_path, doses, message):
+    source = {"every": 4, "death": None, "outcomes": {}, "reward": None}
+    source |= {
+        "action": {"table": "doses", "value": "mg"},
+        "covariates": {"age": SOURCE["covariates"]["age"]},
+    }
+    tables = {"people": TABLES["people"], "doses": "who,when,mg\n" + doses}
+    with pytest.raises(InputError, match=message):
+        build(tmp_path / "a", tables, **source)
+    if "001" not in doses and "a" not in doses:
+        with pytest.raises(InputError, match="'4h' has no meaning"):
+            build(tmp_path / "b", tables, **source | {"every": "4h"})
+
+
+def test_an_unknown_dose_is_not_none_and_the_dead_do_not_start(tmp_path):
+    doses = TABLES["doses"].replace("01:00,21", "01:00,NA")
+    labs = TABLES["labs"] + "2,2019-12-01 00:00,died,\n"
+    events = build(tmp_path / "a", TABLES | {"doses": doses, "labs": labs})
+    assert column(
+        events, "select action from trajectories where patient_id = '1' and stage = 2"
+    ) == [None]
+    assert column(events, "select patient_id from cohort order by 1") == ["1", "4"]
+    assert column(events, "select reward from trajectories where patient_id = '4'") == [0, 0]

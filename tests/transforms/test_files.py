@@ -144,3 +144,26 @@ def test_numbers_with_units_do_not_become_categories_unasked(tmp_path):
         table(path).covariate("score")
     assert list(table(path, categorical=["score"]).covariate("score")) == ["2.5 mg", "3 mg"]
     assert list(table(path).covariate("drug")) == ["Na", "3a"]
+
+
+def test_values_that_only_look_alike_stay_apart(tmp_path):
+    content = 'id,drug,score,visit_date\n99,"5,000",1.234,"1,2"\n98,5,99,3\n'
+    found = table(saved(tmp_path, content), missing=["99"])
+    assert list(found.ids("id")) == ["99", "98"]
+    assert list(found.actions("drug")[0]) == ["5,000", "5"]
+    assert found.numbers("score").fillna(0).tolist() == [1.234, 0]
+    assert table(saved(tmp_path, content), missing={"drug": ["99"]}).numbers("score")[1] == 99
+    with pytest.raises(InputError, match="'2020-11' is not a date"):
+        table(saved(tmp_path, "id,visit_date\n1,2020-11\n")).times("visit_date")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("label", ["Humira®", "Enbrel® 50 µg ±½", "Östra"])
+def test_symbols_are_not_taken_for_noise(tmp_path, encoding, label):
+    content = "id,drug\n" + f"1,{label}\n" * 300
+    assert table(saved(tmp_path, content.encode(encoding))).labels("drug")[0] == label
+
+
+def test_a_workbooks_numbers_keep_their_value_beside_typed_ones(tmp_path):
+    pd.DataFrame({"id": [1, 2], "score": [1.125, "0,9"]}).to_excel(tmp_path / "v.xlsx")
+    assert list(table(tmp_path / "v.xlsx").numbers("score")) == [1.125, 0.9]

@@ -122,7 +122,13 @@ def test_a_study_can_add_drugs_and_must_declare_millimetres(tmp_path):
     tables["visits"][["patient_global", "evaluator_global"]] *= 10
     with pytest.raises(InputError, match=r"source\.global_scale"):
         build(tmp_path, tables)
-    registry = build(tmp_path, tables, global_scale=100, drugs={"humirra": "TNF"})
+    tables["drugs"] = tables["drugs"].replace({"Enbrel": "Benepali + MTX 12mg", "Rituxan": "12"})
+    drugs = {"humirra": "TNF", "Benepali": "TNF", "1": "csDMARD", "12": "JAK"}
+    registry = build(tmp_path, tables, global_scale=100, drugs=drugs)
+    assert [of(registry, name, "action")[0] for name in ("spacing", "rituximab")] == [
+        "TNF combo",
+        "JAK mono",
+    ]
     assert of(registry, "never", "action") == ["TNF combo"] * 2
     assert of(registry, "never", "cdai") == [10.5] * 2
 

@@ -50,3 +50,19 @@ def test_nothing_but_one_row_can_be_read(text):
 def test_a_misspelt_column_gets_a_suggestion():
     with pytest.raises(InputError, match=r"no column 'cots' here\. Did you mean 'cost'"):
         value("cots > 1")
+
+
+@pytest.mark.parametrize(
+    ("text", "known", "unknown"),
+    [
+        ("case when next_cdai <= 10 then 1 else 0 end", 1, None),
+        ("if(next_cdai <= 10, 1, 0)", 1, None),
+        ("greatest(least(next_cdai, 3), cdai - 99)", 3, None),
+        ("case when cdai > 0 then -100 when next_cdai < 9 then 1 end", -100, -100),
+        ("case when coalesce(next_cdai, 76) <= 10 then 1 else 0 end", 1, 0),
+    ],
+)
+def test_an_unknown_next_value_is_no_outcome(text, known, unknown):
+    sql = StudySql(text, "test").compile(["cdai"], "fields", reward=True)
+    rows = "select {'cdai': 20} as fields, unnest([{'cdai': 5}, null]) as next_fields"
+    assert duckdb.sql(f"select {sql} from ({rows})").fetchall() == [(known,), (unknown,)]

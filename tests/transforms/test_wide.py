@@ -1,7 +1,9 @@
 import pytest
 
 from practica.errors import InputError
-from support import assert_same_past, column, transform
+from practica.orchestration.recommend import recommend
+from practica.orchestration.run import run_study
+from support import assert_same_past, column, transform, write_study
 
 TRIAL = """id,age,a1,mid,a2,y,site
 1,40,X,5,Z,10,n
@@ -55,3 +57,23 @@ def test_an_arm_without_a_probability_is_refused(tmp_path):
 def test_a_later_action_cannot_be_a_covariate(tmp_path):
     with pytest.raises(InputError, match="'a2' is not yet known at stage 1"):
         build(tmp_path, source=SOURCE | {"covariates": ["a2"]})
+
+
+def test_a_cohort_rule_cannot_select_on_the_outcome(tmp_path):
+    (tmp_path / "trial.csv").write_text(TRIAL)
+    with pytest.raises(InputError, match="reads 'y', which is not known at the first decision"):
+        transform(tmp_path, SOURCE, cohort=[{"name": "Responders", "sql": "y > 0"}])
+
+
+def test_advice_is_for_the_stage_that_comes_next(tmp_path):
+    (tmp_path / "trial.csv").write_text(TRIAL.replace("age", "split"))
+    rule = {"name": "r", "kind": "rule", "sql": "if(stage = 1, 'X', if(mid > 5, 'W', 'Z'))"}
+    study = write_study(
+        tmp_path, SOURCE | {"covariates": ["split"]}, policies=[rule], development_share=0.9
+    )
+    run_study(study, tmp_path / "out", "evaluation")
+    (tmp_path / "new.csv").write_text("id,split,a1,mid,a2\nnew,40,,,\nmidway,50,Y,6,\n")
+    assert recommend(tmp_path / "out", tmp_path / "new.csv", "r") == [
+        ("midway", "W", 1),
+        ("new", "X", 1),
+    ]

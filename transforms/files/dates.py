@@ -8,9 +8,10 @@ _CLOCK = (
     r" ?(?P<half>[ap]m)? ?(?:z|utc|(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
 )
 _PART = r"\d{1,4}|[a-z]{3,9}"
+_BREAK = r"(?:[-/., ]+|(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d))"
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-    rf"(?P<a>{_PART})[-/. ]*(?P<b>{_PART})[-/., ]*(?P<c>\d{{2,4}}|\d)\.?{_CLOCK}$"
+    rf"(?P<a>{_PART}){_BREAK}(?P<b>{_PART}){_BREAK}(?P<c>\d{{2,4}}|\d)\.?{_CLOCK}$"
 )
 ORDERS = {"dmy": ("c", "b", "a"), "mdy": ("c", "a", "b"), "ymd": ("a", "b", "c")}
 

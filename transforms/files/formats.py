@@ -87,7 +87,9 @@ def _read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> Ce
     book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     if sheet is not None and sheet not in book:
         raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book)}")
-    sheets = {name: book[name].fillna("").astype("str") for name in ([sheet] if sheet else book)}
+    sheets = {
+        name: book[name].map(_cell_text).astype("str") for name in ([sheet] if sheet else book)
+    }
     found = {
         name: find_header(cells.head(HEADER_SEARCH_ROWS).to_numpy().tolist(), wanted)
         for name, cells in sheets.items()
@@ -105,9 +107,19 @@ def _read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> Ce
     return Cells(frame.set_axis(frame.index + 1), header)
 
 
+def _cell_text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    # A fourth decimal keeps the number 1.125 from being read as 1125 under a decimal comma.
+    return f"{cell:.4f}" if abs(cell) >= 1 and str(cell)[-4:-3] == "." else str(cell)
+
+
 def _read_delimited(path: Path, wanted: Collection[str], encoding: str | None) -> Cells:
     content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    decoded = from_bytes(content, cp_isolation=[encoding] if encoding else ENCODINGS).best()
+    # The threshold is lifted because tables of codes and symbols look like noise beside prose.
+    decoded = from_bytes(
+        content, cp_isolation=[encoding] if encoding else ENCODINGS, threshold=100
+    ).best()
     if decoded is None:
         raise InputError(f"{path} is not text in a known encoding. Name it with source.encoding.")
     text = io.StringIO(str(decoded).lstrip("\ufeff").rstrip("\x1a"), newline=None)

@@ -1,8 +1,9 @@
 """A user's table, giving each column as ids, labels, numbers or times, or saying why it cannot."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n",
 NO_VALUE = {"na", "none", "-", "--", "\u2013", "\u2014", "?", "missing", "unknown", "nd", "n.d."}
 WITH_UNIT = r"[-<>≤≥ ]*[$€£¥]? ?-?[\d.,]+ ?[^\d]{0,12}"
 SERIAL_DAYS = (30_000, 55_000)  # 1982 to 2050
+ZERO_FRACTION = r"[.,](?:0{1,2}|0{4,})$"  # Three zeros may be thousands.
 MAX_LABELS = 200
 TRUTH = {"true": "1", "false": "0"}
 
@@ -59,13 +61,23 @@ class SourceTable:
             raise InputError(f"{self.name} has no column '{name}'. {suggest(name, self.header)}")
         return self.frame[column]
 
-    def _distinct(self, name: str) -> tuple[np.typing.NDArray[np.intp], pd.Series]:
+    def _declared_missing(self, name: str) -> list[str]:
+        missing = self.settings.missing
+        return (
+            missing
+            if isinstance(missing, list)
+            else missing.get(find_column(name, missing) or "", [])
+        )
+
+    def _distinct(
+        self, name: str, is_id: bool = False
+    ) -> tuple[np.typing.NDArray[np.intp], pd.Series]:
         """Each row's index among the distinct values, and those as text, missing where blank."""
         codes, values = pd.factorize(self._cells(name), use_na_sentinel=False)
         texts = pd.Series(values if values.dtype == "str" else map(_as_text, values), dtype="str")
         texts = texts.str.strip(" \t\r\n\0\u00a0\u200b").str.normalize("NFC")
-        declared = {spelling.lower() for spelling in self.settings.missing}
-        sentinel = texts.str.lower().str.replace(r"[.,]0+$", "", regex=True).isin(declared)
+        declared = {spelling.lower() for spelling in self._declared_missing(name) if not is_id}
+        sentinel = texts.str.lower().str.replace(ZERO_FRACTION, "", regex=True).isin(declared)
         blank = texts.str.lower().isin(MISSING | declared) & (texts != "Na")  # Na is sodium.
         return codes, texts.mask(blank | sentinel)
 
@@ -79,7 +91,7 @@ class SourceTable:
 
     def ids(self, name: str) -> pd.Series:
         """Text, so that leading zeros stay."""
-        codes, texts = self._distinct(name)
+        codes, texts = self._distinct(name, is_id=True)
         rounded = texts.str.fullmatch(r"\d[.,]\d+[eE]\+\d+").to_numpy()
         if rounded.any():
             problem = "is an id that a spreadsheet has rounded. Export the column as text."
@@ -92,7 +104,7 @@ class SourceTable:
         """Text, with a number spelled the same way whatever saved it."""
         codes, texts = self._distinct(name)
         if texts.dropna().str.fullmatch(r"-?\d+(?:[.,]\d+)?").all():
-            texts = texts.str.replace(r"[.,]0+$", "", regex=True)
+            texts = texts.str.replace(ZERO_FRACTION, "", regex=True)
             texts = texts.str.replace(r",(\d{1,2})$", r".\1", regex=True)
         if texts.dropna().str.lower().isin(TRUTH).all():
             texts = texts.str.lower()
@@ -126,6 +138,18 @@ class SourceTable:
     def times(self, name: str, dates_only: bool = False) -> pd.Series:
         """Timestamps or, unless `dates_only`, numbers."""
         values = self.values(name, as_time=True)
+        if (
+            values.dtype == float
+            and values.notna().any()
+            and values.dropna().between(19e6, 21e6).all()
+        ):
+            compact = pd.to_datetime(
+                values.map("{:.0f}".format, na_action="ignore"), format="%Y%m%d", errors="coerce"
+            )
+            if compact.notna().sum() * 2 > values.notna().sum():
+                if (wrong := (compact.isna() & values.notna()).to_numpy()).any():
+                    raise self._refuse(name, wrong, "is not a date, as most of the column is.")
+                return compact.dt.as_unit("us")
         if (
             values.dtype == float
             and "date" in name.lower()
@@ -170,7 +194,7 @@ class SourceTable:
         if cells.dtype.kind in "biuf":
             # By way of text, a single-precision 2.6 becomes 2.6 and not 2.5999999.
             exact = cells.astype("str") if cells.dtype == np.float32 else cells
-            declared = pd.to_numeric(pd.Series(self.settings.missing), errors="coerce")
+            declared = pd.to_numeric(pd.Series(self._declared_missing(name)), errors="coerce")
             return exact.astype(float).mask(lambda numbers: numbers.isin(declared))
         codes, texts = self._distinct(name)
         texts = texts.mask(texts.str.lower().isin(NO_VALUE))
@@ -178,9 +202,7 @@ class SourceTable:
             return self.labels(name) if self.labels(name).notna().any() else _nothing(len(codes))
         present, rows = texts.notna().to_numpy(), np.bincount(codes, minlength=len(texts))
         numbers = NumberReadings(texts.str.lower().replace(TRUTH))
-        if as_time and texts.dropna().str.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d").all():
-            texts = texts.str.replace(r"(\d{4})(\d\d)", r"\1-\2-", n=1, regex=True)
-        elif rows[numbers.readable].sum() * 2 > rows[present].sum():
+        if rows[numbers.readable].sum() * 2 > rows[present].sum():
             return _expand(self._as_numbers(name, numbers, present, codes), codes)
         readings = date_readings(texts.fillna(""))
         if (
@@ -207,7 +229,10 @@ class SourceTable:
             )
         if self.settings.decimal or not numbers.ambiguous.any():
             return numbers.values(self.settings.decimal or ".")
-        marks = numbers.marks or self._decimal_marks
+        # Where commas part the cells, another column's "1,2" is more likely a list than a number.
+        marks = numbers.marks or self._decimal_marks - (
+            {","} if self.delimiter in (",", None) else set()
+        )
         if not marks and self.delimiter != ";" and (numbers.point < numbers.comma).any():
             marks = {"."}
         if len(marks) != 1:
@@ -265,3 +290,16 @@ def _nothing(length: int) -> pd.Series:
 
 def _expand(distinct: pd.Series, codes: np.typing.NDArray[np.intp]) -> pd.Series:
     return distinct.iloc[codes].reset_index(drop=True)
+
+
+def require_same_ids(ids: Mapping[str, pd.Series]) -> None:
+    """Refuse tables whose patient ids match only once leading zeros are dropped."""
+    distinct = {table: set(values.dropna().unique()) for table, values in ids.items()}
+    for (one, ours), (other, theirs) in permutations(distinct.items(), 2):
+        bare = {value.lstrip("0"): value for value in ours - theirs}
+        for value in sorted(theirs - ours):
+            if value.lstrip("0") in bare:
+                raise InputError(
+                    f"{one} has the patient '{bare[value.lstrip('0')]}' and {other} has '{value}'. "
+                    "If a spreadsheet dropped leading zeros, export the ids again as text."
+                )

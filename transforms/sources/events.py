@@ -10,9 +10,10 @@ from pyarrow import parquet
 
 from practica.errors import InputError
 from practica.study import Study
-from practica.table_sources import EventMeasure, EventRows, EventsSource
+from practica.table_sources import EventMeasure, EventRows, EventsSource, amount_of
+from practica.transforms.files.headers import find_column
 from practica.transforms.files.locate import named_table
-from practica.transforms.files.source_table import SourceTable
+from practica.transforms.files.source_table import SourceTable, require_same_ids
 from practica.transforms.sources.plan import (
     SourcePlan,
     Sql,
@@ -41,16 +42,23 @@ def plan(source: EventsSource, study: Study) -> SourcePlan:
     one_file = [source.path] if source.path.is_file() else None
     files = {part: one_file or named_table(source.path, part[0]) for part in parts}
 
-    def texts(part: tuple[str, str | None]) -> dict[str, str | None]:
-        return {
-            f"source.{use}.{setting}": getattr(rows, setting, None)
-            for use, rows in uses.items()
-            for setting in ("where", "value")
-            if key(rows) == part
-        }
-
     def write(target: Path) -> None:
-        staged = [_stage(files[p], p[1], texts(p), name, source) for p, name in parts.items()]
+        staged = [
+            _stage(
+                files[part],
+                part[1],
+                {u: r for u, r in uses.items() if key(r) == part},
+                name,
+                source,
+            )
+            for part, name in parts.items()
+        ]
+        require_same_ids(
+            {
+                str(files[p][0]): t["patient_id"].to_pandas()
+                for t, p in zip(staged, parts, strict=True)
+            }
+        )
         timed = [(t, files[p][0]) for t, p in zip(staged, parts, strict=True) if p[1]]
         for (one, one_file), (other, other_file) in pairwise(timed):
             if one["time"].type != other["time"].type:
@@ -58,11 +66,19 @@ def plan(source: EventsSource, study: Study) -> SourcePlan:
                     f"One of {one_file} and {other_file} gives its times as dates and the other "
                     "as numbers. They must agree."
                 )
+        carries = (measure.carry for measure in source.covariates.values())
+        for duration in (source.every, source.lost_after, *carries):
+            if isinstance(duration, str) and not pa.types.is_timestamp(timed[0][0]["time"].type):
+                raise InputError(
+                    f"The times in {timed[0][1]} are numbers, so '{duration}' has no meaning. "
+                    "Give it as a plain number in the same unit."
+                )
         parquet.write_table(pa.concat_tables(staged, promote_options="permissive"), target)
 
     def variables(use: str) -> dict[str, Any]:
         rows = uses[use]
         settings = rows.model_dump() | {"part": parts[key(rows)]}
+        settings["carry"] = amount_of(settings.get("carry"))
         for name in ("where", "value"):
             if settings.get(name):
                 columns = StagedFields("events", settings["part"])
@@ -83,9 +99,9 @@ def plan(source: EventsSource, study: Study) -> SourcePlan:
             "grid": {
                 "start": variables("start"),
                 "death": variables("death") if source.death else None,
-                "every": source.every,
+                "every": amount_of(source.every),
                 "stages": source.stages,
-                "lost_after": source.lost_after or source.every,
+                "lost_after": amount_of(source.lost_after or source.every),
             },
             "measures": {
                 "action": variables("action") | {"labels": labels, "relabel": source.relabel},
@@ -99,14 +115,31 @@ def plan(source: EventsSource, study: Study) -> SourcePlan:
 def _stage(
     files: list[Path],
     time: str | None,
-    texts: dict[str, str | None],
+    uses: dict[str, EventRows],
     part: str,
     source: EventsSource,
 ) -> pa.Table:
+    texts = {
+        f"source.{use}.{setting}": getattr(rows, setting, None)
+        for use, rows in uses.items()
+        for setting in ("where", "value")
+    }
     names = mentioned(texts.values())
     table = SourceTable(files, [source.patient, *filter(None, [time]), *names], source)
     patient = table.ids(source.patient)
     check_sql(table, texts, reward=False)
+    for use, rows in uses.items():
+        # A whole column gets the checks that it would get in a table of visits.
+        value = texts[f"source.{use}.value"]
+        if (
+            value
+            and not rows.where
+            and (column := find_column(value, table.frame.columns, exact=True))
+        ):
+            if use.startswith("covariates."):
+                table.covariate(column)
+            elif use == "action" and source.action.cuts is None:
+                table.actions(column)
     columns = {
         "source_table": pa.array(pd.Series(files[0].name, patient.index, dtype="str")),
         "timed": pa.array(pd.Series(time is not None, patient.index)),

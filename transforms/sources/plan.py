@@ -1,6 +1,6 @@
 """What every kind of source tells the steps that follow."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from practica.errors import InputError
+from practica.study import Study
+from practica.transforms.files.headers import loosely
 from practica.transforms.files.source_table import SourceTable
 from practica.transforms.study_sql import StudySql
 
@@ -66,6 +69,17 @@ class SourcePlan:
 def mentioned(texts: Iterable[str | None]) -> list[str]:
     """The names that could be columns in these pieces of study SQL."""
     return [name for text in texts if text for name in StudySql(text, "").mentions()]
+
+
+def refuse_hindsight(study: Study, later: Collection[str]) -> None:
+    """`later` holds the loose names of columns that come after the first decision."""
+    for rule in study.cohort:
+        for name in mentioned([rule.sql]):
+            if loosely(name) in later:
+                raise InputError(
+                    f"The cohort rule '{rule.name}' reads '{name}', which is not known at the "
+                    "first decision. Selecting on it would bias every estimate."
+                )
 
 
 def other_fields(

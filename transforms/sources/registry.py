@@ -1,6 +1,7 @@
 """A rheumatoid arthritis registry: patients, visits, and drug starts and stops."""
 
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,7 @@ from practica.errors import InputError, suggest
 from practica.study import Study
 from practica.table_sources import RegistrySource
 from practica.transforms.files.locate import named_table
-from practica.transforms.files.source_table import SourceTable
+from practica.transforms.files.source_table import SourceTable, require_same_ids
 from practica.transforms.sources.plan import SourcePlan, Sql, StagedTable, struct
 
 CDAI_PARTS = ["tender_joints", "swollen_joints", "patient_global", "evaluator_global"]
@@ -39,6 +40,7 @@ def plan(source: RegistrySource, study: Study) -> SourcePlan:
     def theirs(name: str) -> str:
         return source.columns.get(name, name)
 
+    @cache
     def read(name: str) -> SourceTable:
         return SourceTable(files[name], [*map(theirs, COLUMNS[name]), *extra], source)
 
@@ -73,10 +75,11 @@ def plan(source: RegistrySource, study: Study) -> SourcePlan:
         dates = {name: table.times(theirs(name), dates_only=True) for name in COLUMNS["drugs"][2:]}
         return {"drug": table.labels(theirs("drug")), **dates}
 
-    def staged(name: str, columns: Callable[[SourceTable], Columns], *also: str) -> StagedTable:
+    def staged(name: str, columns: Callable[[SourceTable], Columns]) -> StagedTable:
         def write(target: Path) -> None:
             table = read(name)
-            patient = table.ids(theirs("patient_id"))
+            patient, listed = table.ids(theirs("patient_id")), read("patients")
+            require_same_ids({table.name: patient, listed.name: listed.ids(theirs("patient_id"))})
             fields = {
                 covariate: table.covariate(covariate)
                 for covariate in extra
@@ -88,7 +91,7 @@ def plan(source: RegistrySource, study: Study) -> SourcePlan:
             parquet.write_table(pa.table(arrays), target)
 
         return StagedTable(
-            name, [f for n in (name, *also) for f in files[n]], source.without_path(), write
+            name, [f for n in (name, "patients") for f in files[n]], source.without_path(), write
         )
 
     covariates = COVARIATES + extra
@@ -96,7 +99,7 @@ def plan(source: RegistrySource, study: Study) -> SourcePlan:
         folders=("ra_registry",),
         tables=[
             staged("patients", patients),
-            staged("visits", visits, "patients"),
+            staged("visits", visits),
             staged("drugs", drugs),
         ],
         covariates=covariates,

@@ -9,6 +9,7 @@ from pyarrow import parquet
 from practica.errors import InputError
 from practica.study import Study
 from practica.table_sources import VisitsSource
+from practica.transforms.files.headers import loosely
 from practica.transforms.files.locate import table_files
 from practica.transforms.files.source_table import SourceTable
 from practica.transforms.sources.plan import (
@@ -19,6 +20,7 @@ from practica.transforms.sources.plan import (
     check_sql,
     mentioned,
     other_fields,
+    refuse_hindsight,
     struct,
 )
 
@@ -36,6 +38,8 @@ END_WORDS = {
 def plan(source: VisitsSource, study: Study) -> SourcePlan:
     files, rules = table_files(source.path), [rule.sql for rule in study.cohort]
     advice = study.policy_columns
+    outcomes = {loosely(name) for name in (source.reward, source.end_reason) if name}
+    refuse_hindsight(study, outcomes - set(map(loosely, source.covariates)))
 
     def write(target: Path) -> None:
         roles = source.patient, source.time, source.action, source.episode, source.end_reason

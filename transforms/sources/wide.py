@@ -11,6 +11,7 @@ from practica.errors import InputError, suggest
 from practica.settings import MAX_COVARIATES
 from practica.study import Study
 from practica.table_sources import WideSource
+from practica.transforms.files.headers import loosely
 from practica.transforms.files.locate import table_files
 from practica.transforms.files.source_table import SourceTable
 from practica.transforms.sources.plan import (
@@ -21,6 +22,7 @@ from practica.transforms.sources.plan import (
     check_sql,
     mentioned,
     other_fields,
+    refuse_hindsight,
     struct,
 )
 
@@ -39,6 +41,10 @@ def plan(source: WideSource, study: Study) -> SourcePlan:
         raise InputError(f"There are {len(known):,} covariates; {MAX_COVARIATES:,} is the limit.")
     columns = [*source.covariates, *(c for s in source.stages for c in s.covariates.values())]
     texts = {f"cohort rule '{rule.name}'": rule.sql for rule in study.cohort}
+    baseline = [*source.covariates, *source.stages[0].covariates.values()]
+    outcomes = mentioned([source.reward, *(stage.reward for stage in source.stages)])
+    later = [*outcomes, *columns, *(stage.action for stage in source.stages[1:])]
+    refuse_hindsight(study, set(map(loosely, later)) - set(map(loosely, baseline)))
     texts |= {sql.setting: sql.text for s in stages for sql in s.values() if isinstance(sql, Sql)}
     texts |= {"source.reward": source.reward} if source.reward else {}
 
@@ -71,6 +77,7 @@ def plan(source: WideSource, study: Study) -> SourcePlan:
             "duplicates": {"keep": source.duplicates},
             "wide": {
                 "stages": stages,
+                "pending": False,
                 "covariates": list(known),
                 "reward": Sql(source.reward, "source.reward", FIELDS) if source.reward else None,
             },
@@ -80,7 +87,8 @@ def plan(source: WideSource, study: Study) -> SourcePlan:
 
 def _stage_variables(source: WideSource, number: int, known: dict[str, str]) -> dict[str, Any]:
     stage, setting = source.stages[number - 1], f"stage {number}'s"
-    later = [s.action for s in source.stages[number - 1 :]] + [source.reward or ""]
+    later = [text or "" for s in source.stages[number - 1 :] for text in (s.action, s.reward)]
+    later.append(source.reward or "")
     for column in known.values():
         if column.casefold() in map(str.casefold, later):
             raise InputError(f"'{column}' is not yet known at stage {number}, so is no covariate.")

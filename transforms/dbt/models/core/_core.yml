@@ -66,7 +66,7 @@ models:
     description: >
       What was known at each decision. Beside the current covariates: X__lagN is X at N decisions
       before, X__mean and X__max run up to this decision, and given__A counts earlier uses of A.
-    config: {meta: {publish: true}}
+    config: {meta: {publish: true, study_sql: the covariates}}
     columns:
       - {name: episode_id, description: The episode.}
       - {name: stage, description: "The decision's number in its episode, from 1."}

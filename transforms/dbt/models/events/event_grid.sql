@@ -68,6 +68,7 @@ select
     next_time,
     interruption
 from followed
+anti join deaths on followed.patient_id = deaths.patient_id and death_time < decision_time
 qualify count(interruption) over (
     partition by patient_id order by stage rows between unbounded preceding and 1 preceding
 ) = 0

@@ -3,6 +3,6 @@ select
     patient_id,
     {{ rule_list([
         ('In the source tables', 'true'),
-        ('Has a start event', 'patient_id in (select patient_id from ' ~ ref('event_grid') ~ ')'),
+        ('Has a start event while alive', 'patient_id in (select patient_id from ' ~ ref('event_grid') ~ ')'),
     ]) }} as rules
 from (select distinct patient_id from {{ ref('event_rows') }} where patient_id is not null)

@@ -20,10 +20,31 @@ given as (
     {{ event_measure(events, grid, measures.action, 'the action', false, dated) }}
 ),
 
+-- An event without a value, or two treatments at the deciding moment, is no definite action.
+recorded as (
+    select
+        grid.patient_id,
+        grid.stage,
+        count(value) = 0 as is_unknown,
+        {% if measures.action.summary in ('first', 'last') -%}
+        {% set order = 'time' if measures.action.summary == 'first' else 'time desc' -%}
+        typeof(min(value)) = 'VARCHAR'
+        and first(value order by {{ order }}, value) <> first(value order by {{ order }}, value desc)
+        {%- else %}false{% endif %} as is_tied
+    from {{ grid }} as grid
+    join ({{ picked_events(events, measures.action) }}) as picked
+        on grid.patient_id = picked.patient_id
+        and picked.time >= grid.decision_time
+        and (picked.time < grid.next_time or grid.next_time is null)
+    group by all
+),
+
 actions as (
     select
         patient_id,
         stage,
+        is_unknown,
+        is_tied,
         {% if measures.action.labels -%}
         [{% for label in measures.action.labels %}{{ text(label) }}, {% endfor %}][
             1 + {{ dose_level('value::double', measures.action.cuts) }}
@@ -32,6 +53,7 @@ actions as (
         coalesce(regexp_replace(value::varchar, '^(-?\d+)\.0$', '\1'), 'none')
         {%- endif %} as label
     from given
+    left join recorded using (patient_id, stage)
 )
 {%- endif %}
 
@@ -41,6 +63,11 @@ select
     decision_time,
     {{ 'decision_time' if dated else 'null::timestamp' }} as calendar_time,
     case
+        when is_tied then {{ refuse(text(
+            'The action table has different treatments for one patient at one time. Pick the rows '
+            ~ 'with source.action.where, or give each combination one row and label.'
+        )) }}
+        when is_unknown then null
         {% for old, new in (measures.action.relabel if execute else {}).items() -%}
         when actions.label = {{ text(old) }} then {{ text(new) }}
         {% endfor -%}
@@ -48,7 +75,7 @@ select
     end as action,
     {{ (measures.action.probability if execute) or 'null' }}::double as propensity,
     interruption as end_reason,
-    interruption is null as has_outcome,
+    coalesce(interruption = 'death', true) as has_outcome,
     struct_pack(
         {% for label, measure, before in columns -%}
         {{ name(label) }} := measure_{{ loop.index }}.value,

@@ -1,19 +1,38 @@
-with names as (
-    select name, drug_class, lasts_days, false as from_study from {{ ref('drug_names') }}
+{%- set words -%}
+' ' || trim(regexp_replace(lower(strip_accents(written)), '(\pL+|\d+)|.', ' \1 ', 'g')) || ' '
+{%- endset %}
+
+with listed as (
+    select name as written, drug_class, lasts_days, false as from_study from {{ ref('drug_names') }}
     union all
     select name, drug_class, 0, true
     from ({{ listed_rows(var('extra_drugs'), {'name': 'varchar', 'drug_class': 'varchar'}) }})
 ),
 
--- Whole words match, so "Humira 40mg" and "adalimumab-atto" both find their drug.
+names as (
+    select *, regexp_replace({{ words }}, ' +', ' ', 'g') as name from listed
+),
+
+cells as (
+    select written as drug, regexp_replace({{ words }}, ' +', ' ', 'g') as words
+    from (select distinct drug as written from {{ source('staged', 'drugs') }})
+),
+
+-- Whole words match, so "Humira 40mg" and "adalimumab-atto" both find their drug. A numeric code
+-- must be the whole cell, or it would match a dose.
+found as (
+    select *
+    from cells
+    join names on if(regexp_matches(name, '\pL'), contains(words, name), words = name)
+),
+
+-- The study's name replaces a built-in one that it contains.
 matched as (
     select drug, drug_class, lasts_days
-    from (select distinct drug from {{ source('staged', 'drugs') }})
-    join names on contains(
-        ' ' || regexp_replace(lower(strip_accents(drug)), '[^\pL]+', ' ', 'g') || ' ',
-        ' ' || trim(regexp_replace(lower(strip_accents(name)), '[^\pL]+', ' ', 'g')) || ' '
-    ) and (regexp_matches(name, '^[^0-9]+$') or contains(lower(drug), lower(name)))
-    qualify from_study = max(from_study) over (partition by drug)
+    from found
+    anti join found as own
+        on found.drug = own.drug and own.from_study and not found.from_study
+        and contains(own.name, found.name) and own.drug_class <> found.drug_class
 ),
 
 classes as (
@@ -33,6 +52,8 @@ select
     drug_class in ('TNF', 'non-TNF', 'JAK') as is_advanced,
     case
         when patient_id is null then 'no patient id'
+        when patient_id not in (select patient_id from {{ ref('registry_patients') }} where set_aside is null)
+            then 'patient is not in the patient table'
         when drug_class is null then 'drug name not recognised; see unmapped_drugs'
         when drug_class = 'not a DMARD' then 'not a DMARD'
         when start_date is null then 'no start date'

@@ -23,7 +23,14 @@ with stages as (
         {% endfor -%}
         fields as source_row
     from {{ ref('patient_rows') }}
-    where set_aside is null and actions.stage_1 is not null and {{ action }} is not null
+    where set_aside is null and (
+        actions.stage_1 is not null and {{ action }} is not null
+        {% if wide.pending -%}
+        -- When advice is asked for, the stage after the last one reached is a decision too.
+        or {{ 'true' if loop.first else 'actions.stage_' ~ loop.index0 ~ ' is not null' }}
+        {% for later in range(loop.index, loop.length + 1) %} and actions.stage_{{ later }} is null{% endfor %}
+        {%- endif %}
+    )
     {{ 'union all' if not loop.last }}
     {% else -%}
     select * from {{ ref('patient_rows') }}
