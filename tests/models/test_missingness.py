@@ -151,9 +151,11 @@ def test_held_out_reliance_falls_as_alpha_grows(kind):
     x = np.column_stack(
         [x, np.full(600, np.nan), np.ones(600), signal + np.random.default_rng(5).normal(0, 2, 600)]
     )
-    curve = models.reliance_curve(
-        getattr(models, f"MA{kind}Classifier")(), x, signal > 0, (0, 1000), np.arange(600) // 3, 3
-    )
+    model = getattr(models, f"MA{kind}Classifier")()
+    if kind == "Forest":
+        # In so many tiny nodes, some feature has no gap by chance; docs/missingness.md says so.
+        model.set_params(min_samples_leaf=10)
+    curve = models.reliance_curve(model, x, signal > 0, (0, 1000), np.arange(600) // 3, 3)
     assert curve["reliance"][0] > 0.3
     # A small node may see no gap in a feature that new rows lack, so it need not reach 0.
     assert curve["reliance"][1000] < curve["reliance"][0] / 3

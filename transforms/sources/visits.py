@@ -36,14 +36,19 @@ END_WORDS = {
 
 
 def plan(source: VisitsSource, study: Study) -> SourcePlan:
-    files, rules = table_files(source.path), [rule.sql for rule in study.cohort]
+    files = table_files(source.path)
+    # Only a rule that needs a further column has the file read again. A comparison is no name.
+    named = {
+        name for name in mentioned(rule.sql for rule in study.cohort) if not {*"<>='"} & {*name}
+    }
+    for_rules = sorted(named - {*source.covariates})
     advice = study.policy_columns
     outcomes = {loosely(name) for name in (source.reward, source.end_reason) if name}
     refuse_hindsight(study, outcomes - set(map(loosely, source.covariates)))
 
     def write(target: Path) -> None:
         roles = source.patient, source.time, source.action, source.episode, source.end_reason
-        extra = mentioned([source.reward, *rules])
+        extra = [*mentioned([source.reward]), *for_rules]
         wanted = [*filter(None, [*roles, source.propensity]), *source.covariates, *extra, *advice]
         table = SourceTable(files, wanted, source)
         nothing = pd.Series(None, table.frame.index, dtype="str")
@@ -73,7 +78,7 @@ def plan(source: VisitsSource, study: Study) -> SourcePlan:
     fields = StagedFields("visits")
     return SourcePlan(
         folders=("visits",),
-        tables=[StagedTable("visits", files, (source.without_path(), rules, advice), write)],
+        tables=[StagedTable("visits", files, (source.without_path(), for_rules, advice), write)],
         covariates=source.covariates,
         reward=Sql(source.reward, "source.reward", fields, True) if source.reward else None,
         cohort_columns=fields,
