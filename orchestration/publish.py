@@ -61,21 +61,21 @@ def publish(pipeline: Pipeline) -> None:
     workspace.history.mkdir(exist_ok=True)
     record.rename(workspace.history / record.name)
     built.replace(workspace.warehouse)
-    if REPORT in steps:
-        write_atomically(workspace.report, (pipeline.folder(REPORT) / "report.html").read_bytes())
-    else:
-        workspace.report.unlink(missing_ok=True)
+    _mirror(pipeline.folder(REPORT) / "report.html", workspace.report)
     influential = Path("restricted", "influential_patients.csv")
-    if (pipeline.folder(EVALUATION) / influential).exists():
-        write_atomically(
-            workspace.root / influential, (pipeline.folder(EVALUATION) / influential).read_bytes()
-        )
-    else:
-        (workspace.root / influential).unlink(missing_ok=True)
+    _mirror(pipeline.folder(EVALUATION) / influential, workspace.root / influential)
     shutil.rmtree(workspace.monitors, ignore_errors=True)
     if (pipeline.folder(MONITORING) / "evidently").exists():
         shutil.copytree(pipeline.folder(MONITORING) / "evidently", workspace.monitors)
     write_atomically(workspace.work / "published", key.encode())
+
+
+def _mirror(result: Path, published: Path) -> None:
+    """Put a step's file in place, or withdraw the published one if the step is out of date."""
+    if result.exists():
+        write_atomically(published, result.read_bytes())
+    else:
+        published.unlink(missing_ok=True)
 
 
 def _record_run(pipeline: Pipeline, steps: list[str], key: str, scratch: Path) -> Path:

@@ -90,9 +90,8 @@ def plan(source: RegistrySource, study: Study) -> SourcePlan:
             arrays["fields"] = struct({"patient row": patient, **fields})
             parquet.write_table(pa.table(arrays), target)
 
-        return StagedTable(
-            name, [f for n in (name, "patients") for f in files[n]], source.without_path(), write
-        )
+        inputs = list(dict.fromkeys([*files[name], *files["patients"]]))
+        return StagedTable(name, inputs, source.without_path(), write)
 
     covariates = COVARIATES + extra
     return SourcePlan(
