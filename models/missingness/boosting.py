@@ -2,7 +2,7 @@
 
 import numpy as np
 from numba import njit
-from scipy.special import expit, softmax
+from scipy.special import softmax
 from sklearn.base import is_classifier
 
 from practica.models.arrays import Floats, Ints
@@ -42,6 +42,8 @@ class _MABoosting(TreeEnsemble):
             self.start_ = np.log(mean)
         scores = np.tile(self.start_, (len(matrix), 1))
         self.trees_ = []
+        features, gaps = np.nonzero(binned.bins == N_BINS)
+        starts = np.searchsorted(features, np.arange(matrix.shape[1] + 1))
         for _ in range(self.n_estimators):
             expected = self._link(scores)
             residual = targets - expected
@@ -59,29 +61,36 @@ class _MABoosting(TreeEnsemble):
             self.trees_.append((tree, self.learning_rate * step))
             scores += self.trees_[-1][1].take(leaves, axis=0)
             if self.alpha:
-                _forgive(binned.bins, leaves, tree.feature, tree.left)
+                _forgive(binned.bins, gaps, starts, leaves, tree.feature, tree.left)
 
     def _link(self, scores: Floats) -> Floats:
         if not is_classifier(self):
             return scores
-        return np.asarray(expit(scores) if len(self.classes_) == 2 else softmax(scores, axis=1))
+        if len(self.classes_) != 2:
+            return np.asarray(softmax(scores, axis=1))
+        # In single precision the exponential is several times as fast.
+        return 1 / (1 + np.exp(np.negative(scores, dtype=np.float32).clip(max=80)))
 
     def _expected(self, matrix: Floats) -> Floats:
-        expected = self._link(self.start_ + super()._expected(matrix))
+        expected = self._link(self.start_ + super()._expected(matrix)).astype(float)
         binary = is_classifier(self) and len(self.classes_) == 2
         return np.hstack([1 - expected, expected]) if binary else expected
 
 
 @njit(cache=True, nogil=True)
-def _forgive(bins: Ints, leaves: Ints, feature: Ints, left: Ints) -> None:
-    """Move each missing cell that this tree needed to the bin that carries no penalty."""
-    parent = np.zeros(len(feature), np.int64)
-    for node in np.flatnonzero(feature >= 0):
-        parent[left[node]] = parent[left[node] + 1] = node
-    for row, node in enumerate(leaves):
-        while node:
-            node = parent[node]
-            bins[row, feature[node]] += bins[row, feature[node]] == N_BINS
+def _forgive(
+    bins: Ints, gaps: Ints, starts: Ints, leaves: Ints, feature: Ints, left: Ints
+) -> None:
+    """Move each missing cell that this tree needed to the bin that carries no penalty.
+
+    `gaps` lists the rows that lack each feature, from that feature's entry in `starts`.
+    """
+    for j in np.unique(feature[feature >= 0]):
+        needed = np.zeros(len(feature), np.uint8)
+        for node in np.flatnonzero(feature >= 0):
+            needed[left[node]] = needed[left[node] + 1] = needed[node] | (feature[node] == j)
+        for row in gaps[starts[j] : starts[j + 1]]:
+            bins[j, row] = max(bins[j, row], N_BINS + needed[leaves[row]])
 
 
 class MABoostingClassifier(Classifier, _MABoosting):

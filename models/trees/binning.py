@@ -10,23 +10,18 @@ class BinnedFeatures:
     """Each column cut into at most `n_bins` (up to 254) bins of about equal size.
 
     A column with that few distinct values gets a bin for each. Missing values go in bin `n_bins`,
-    and boosting moves them to the next once a tree has relied on them.
+    and boosting moves them to the next once a tree has relied on them. `bins` is features x rows.
     """
 
     def __init__(self, matrix: Floats, n_bins: int = 63) -> None:
         self.n_bins = n_bins
         # The edges after the last stay infinite: a split there parts present from missing.
         self.edges = np.full((matrix.shape[1], 256), np.inf)
-        for j, column in enumerate(_sorted_columns(matrix)):
-            edges = _edges(column, n_bins)
+        columns = np.array(matrix.T, order="C")
+        for j, column in enumerate(columns):
+            edges = _edges(np.sort(column), n_bins)
             self.edges[j, : len(edges)] = edges
-        self.bins: Ints = _assign(matrix, self.edges, n_bins)
-
-
-def _sorted_columns(matrix: Floats) -> Floats:
-    columns = np.array(matrix.T, order="C")
-    columns.sort(axis=1)
-    return columns
+        self.bins: Ints = _assign(columns, self.edges, n_bins)
 
 
 def _edges(ordered: Floats, n_bins: int) -> Floats:
@@ -40,14 +35,13 @@ def _edges(ordered: Floats, n_bins: int) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _assign(matrix: Floats, edges: Floats, missing_bin: int) -> Ints:
-    bins = np.empty(matrix.shape, np.uint8)
-    for i in range(matrix.shape[0]):
-        for j in range(matrix.shape[1]):
-            value, position = matrix[i, j], np.uint64(0)
-            for step in (128, 64, 32, 16, 8, 4, 2, 1):
-                position += np.uint64(step) * np.uint64(
-                    edges[j, position + np.uint64(step - 1)] < value
-                )
-            bins[i, j] = missing_bin if np.isnan(value) else position
+def _assign(columns: Floats, edges: Floats, missing_bin: int) -> Ints:
+    bins = np.empty(columns.shape, np.uint8)
+    for j in range(columns.shape[0]):
+        for i in range(columns.shape[1]):
+            value, position = columns[j, i], np.uint64(0)
+            for step in range(7, -1, -1):
+                below = edges[j, position + np.uint64(2**step - 1)] < value
+                position += np.uint64(below) << np.uint64(step)
+            bins[j, i] = missing_bin if np.isnan(value) else position
     return bins

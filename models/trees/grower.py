@@ -5,11 +5,11 @@ from numba import njit, prange
 
 from practica.models.arrays import Floats, Ints
 from practica.models.trees.binning import BinnedFeatures
+from practica.models.trees.histogram import count_histogram
 from practica.models.trees.tree import Tree
 
 EMPTY = 1e-9  # Subtracting histograms can leave this much weight in an empty bin.
-CACHED_FEATURES = 10  # So many features' histograms fit in a core's fastest cache.
-THREADED_CELLS = 100_000
+THREADED_CELLS = 30_000
 ONLY_PRANGE = dict.fromkeys(
     ("comprehension", "numpy", "reduction", "setitem", "stencil", "fusion"), False
 )
@@ -36,13 +36,10 @@ def grow_tree(
     equation 3.10, times the node's size), and is made only if it gains more than that.
     """
     chosen = np.arange(len(binned.edges)) if features is None else features
-    statistics = np.empty((len(weight), sums.shape[1] + 1))
-    statistics[:, :-1], statistics[:, -1] = sums, weight
     feature, cut, missing_left, left, gain, leaves = _grow(
         binned.bins,
         binned.n_bins,
-        statistics,
-        np.flatnonzero(weight).astype(np.uint32),
+        *_statistics(np.ascontiguousarray(sums, float), np.ascontiguousarray(weight, float)),
         chosen.astype(np.uint32),
         min(features_per_node or len(chosen), len(chosen)),
         len(weight) if max_depth is None else max_depth,
@@ -56,28 +53,17 @@ def grow_tree(
     return Tree(feature, threshold, missing_left, left, gain), leaves
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _count(histogram: Floats, bins: Ints, statistics: Floats, rows: Ints, features: Ints) -> None:
-    """Fill `histogram` (features x bins x statistics) from the rows."""
-    histogram.fill(0.0)
-    if statistics.shape[1] == 2:
-        # With one output, knowing the width makes the same loop several times as fast.
-        cells, stride = histogram.reshape(-1), np.uint64(2 * histogram.shape[1])
-        flat, n_columns, one = bins.reshape(-1), np.uint64(bins.shape[1]), np.uint64(1)
-        for first in range(0, len(features), CACHED_FEATURES):
-            low, high = np.uint64(first), np.uint64(min(first + CACHED_FEATURES, len(features)))
-            for row in rows:
-                target, weight, start = statistics[row, 0], statistics[row, 1], row * n_columns
-                for j in range(low, high):
-                    cell = np.uint64(j) * stride + (np.uint64(flat[start + features[j]]) << one)
-                    cells[cell] += target
-                    cells[cell + one] += weight
-        return
-    for row in rows:
-        for j in range(len(features)):
-            b = bins[row, features[j]]
-            for k in range(statistics.shape[1]):
-                histogram[j, b, k] += statistics[row, k]
+@njit(cache=True, nogil=True)
+def _statistics(sums: Floats, weight: Floats) -> tuple[Floats, Ints]:
+    """Each row's sums followed by its weight, and the rows that have any weight."""
+    statistics, rows = np.empty((len(sums), sums.shape[1] + 1)), np.empty(len(sums), np.uint32)
+    n_rows = 0
+    for i in range(len(sums)):
+        for k in range(sums.shape[1]):
+            statistics[i, k] = sums[i, k]
+        statistics[i, sums.shape[1]], rows[n_rows] = weight[i], i
+        n_rows += weight[i] != 0
+    return statistics, rows[:n_rows]
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
@@ -169,7 +155,7 @@ def _grow(
     capacity = min(2 * len(rows) + 1, 2 ** min(max_depth + 1, 40))
     feature, gain = np.full(capacity, -1), np.zeros(capacity)
     cut, missing_left, left, draws = np.zeros((4, capacity), np.int64)
-    leaves, spare = np.zeros(len(bins), np.int64), np.empty_like(rows)
+    leaves, spare = np.zeros(bins.shape[1], np.int64), np.empty_like(rows)
     slots = min(max_depth, int(np.log2(len(rows) + 1))) + 2
     histograms = np.empty((slots, per_node, n_bins + 2, statistics.shape[1]))
     subtract, n_nodes = per_node == len(features), 1
@@ -186,9 +172,9 @@ def _grow(
                 if threads > 1 and len(own) * per_node > THREADED_CELLS:
                     for t in prange(threads):
                         low, high = t * per_node // threads, (t + 1) * per_node // threads
-                        _count(histogram[low:high], bins, statistics, own, features[low:high])
+                        count_histogram(histogram[low:high], bins, statistics, own, features[low:high])
                 else:
-                    _count(histogram, bins, statistics, own, features[:per_node])
+                    count_histogram(histogram, bins, statistics, own, features[:per_node])
                 if subtract and node:
                     sibling, counted = (
                         histograms[len(waiting) - 1].reshape(-1),
@@ -211,7 +197,7 @@ def _grow(
             continue
         feature[node], missing_left[node], left[node] = features[best], gaps_left, n_nodes
         middle = start + _partition(
-            own, spare, bins[:, feature[node]], cut[node], n_bins, gaps_left
+            own, spare, bins[feature[node]], cut[node], n_bins, gaps_left
         )
         children = [(n_nodes, start, middle), (n_nodes + 1, middle, stop)]
         smaller = int(middle - start > stop - middle)
