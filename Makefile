@@ -24,9 +24,11 @@ lint: $(INSTALLED)
 
 install: $(INSTALLED)
 
+# torch's GPU libraries are left unpinned, so that a CPU build of it needs none of them.
 pins: $(INSTALLED)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dev pyproject.toml --output-file requirements.txt
+		--all-extras pyproject.toml --output-file requirements.txt
+	grep -Ev '^(nvidia|cuda|triton)' requirements.txt > .pins && mv .pins requirements.txt
 
 $(INSTALLED): requirements.txt pyproject.toml
 	test -x $(BIN)/uv || ($(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv)

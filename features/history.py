@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from practica.features.store import plain_types
+from practica.features.rows import plain_types
 from practica.transforms.database import connect
 from practica.transforms.dbt_project import DbtProject
 

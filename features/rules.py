@@ -25,6 +25,11 @@ def evaluate_sql(sql: str, setting: str, states: pd.DataFrame, result_type: str)
             raise InputError(f"Cannot use `{sql}` for {setting}: {reason}") from error
 
 
+def holds(sql: str, setting: str, states: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
+    """NULL counts as false."""
+    return np.asarray(evaluate_sql(sql, setting, states, "boolean").fillna(False), bool)
+
+
 @dataclass(frozen=True)
 class Rule:
     """The policy that gives the action named by `sql`, or usual care where that is NULL."""

@@ -1,62 +1,67 @@
-"""The cohort's decisions and their features, as the models read them."""
+"""The feature store: decisions, their features, and states by name."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from practica.transforms.transformation import Transformation
+from practica.errors import InputError
+from practica.features.rows import Rows
+from practica.states import AGGREGATES, lags_of, state_parts
+from practica.transforms.database import open_warehouse
 
 
 @dataclass(frozen=True)
-class FeatureStore:
-    """`decisions` and `history` have the same rows, in episode and stage order."""
+class FeatureStore(Rows):
+    """Missing values stay missing here. Filling and scaling them is each model's own business."""
 
-    decisions: pd.DataFrame
-    history: pd.DataFrame
-    actions: list[str]
+    catalogue: pd.DataFrame
 
     @classmethod
-    def read(cls, transformation: Transformation) -> "FeatureStore":
-        decisions = transformation.query(
-            "select episode_id, patient_id, stage, action, reward, propensity, calendar_time, "
-            "cohort.split, cohort.end_reason "
-            "from trajectories join cohort using (episode_id, patient_id) "
-            "order by episode_id, stage"
-        )
-        history = transformation.query(
-            "select * exclude (episode_id) from history_features order by episode_id, stage"
-        )
-        actions = transformation.plan.actions or sorted(decisions["action"].dropna().unique())
-        return cls(decisions, plain_types(history), list(actions))
+    def open(cls, folder: Path | str) -> "FeatureStore":
+        """The features that the last run in `folder` published."""
+        with open_warehouse(Path(folder), "feature_catalogue") as db:
+            rows = Rows.read(lambda sql: db.execute(sql).df())
+            catalogue = db.execute("from feature_catalogue").df()
+        return cls(rows.decisions, rows.history, rows.actions, catalogue)
+
+    def state(self, name: str = "history") -> pd.DataFrame:
+        """The columns of a named state, such as `context` or `truncated_1+sum`."""
+        return self.history[state_columns(self.catalogue, name)]
 
     @cached_property
-    def development(self) -> np.typing.NDArray[np.bool_]:
-        return np.asarray(self.decisions["split"] == "development")
+    def names(self) -> dict[str, tuple[str, str]]:
+        return clinical_names(self.catalogue)
 
-    @cached_property
-    def states(self) -> pd.DataFrame:
-        """`history` without the lags and summaries of covariates that never change.
-
-        Those would repeat the covariate, and make a tree's rules harder to read.
-        """
-        known = self.history[self.development]
-        later = (known["stage"] > 1).to_numpy()
-
-        def changes(name: str) -> bool:
-            now, before = known[name][later], known[name].shift()[later]
-            return not now.equals(before)
-
-        sources = {name: name.rpartition("__")[0] for name in self.history.columns}
-        fixed = {s for s in set(sources.values()) if s in sources and not changes(s)}
-        return self.history[[name for name, source in sources.items() if source not in fixed]]
+    @property
+    def version(self) -> str:
+        return str(self.catalogue["version"].iloc[0])
 
 
-def plain_types(frame: pd.DataFrame) -> pd.DataFrame:
-    """Numbers as floats with NaN and the rest as text, whatever nullable types DuckDB chose."""
-    kinds = {
-        name: float if pd.api.types.is_numeric_dtype(dtype) else "str"
-        for name, dtype in frame.dtypes.items()
-    }
-    return frame.astype(kinds | {"stage": int})
+def clinical_names(catalogue: pd.DataFrame) -> dict[str, tuple[str, str]]:
+    """Each feature's name and unit."""
+    return {row["feature"]: (row["name"], row["unit"]) for row in catalogue.to_dict("records")}
+
+
+def state_columns(catalogue: pd.DataFrame, state: str) -> list[str]:
+    part, feature = catalogue["part"], catalogue["feature"]
+    useful, chosen = ~catalogue["redundant"], pd.Series(False, catalogue.index)
+    for name in state_parts(state):
+        lags = [f"lag{lag}" for lag in range(1, lags_of(name) + 1)]
+        if lags and not (part == lags[-1]).any():
+            raise InputError(f"For {name}, set features.lags to {len(lags)} and run the study.")
+        if name in AGGREGATES:
+            if not (part == name).any() and part.isin(AGGREGATES).any():
+                raise InputError(f"For {name}, add it to features.aggregates and run the study.")
+            summary = (part == name) & useful
+            # A category, or a number that never changes, is its own summary.
+            own = (part == "context") & ~feature.isin(catalogue["source"][summary])
+            chosen |= summary | own | (part == "given")
+        elif name == "history":
+            chosen |= catalogue["by_default"]
+        else:
+            parts = {"context": ["context"], "previous_action": ["previous"]}
+            chosen |= part.isin(parts.get(name, ["context", "previous", *lags])) & useful
+            chosen |= (feature == "stage") & (name == "sequence")
+    return list(feature[chosen]) or ["stage"]

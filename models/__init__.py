@@ -1,34 +1,39 @@
 """Behavior models, target policies, evaluation and simulators. Arrays and frames in and out."""
 
-from practica.models.behavior.decision_tree import CalibratedTree
-from practica.models.behavior.switch_tree import SwitchTree
-from practica.models.episodes import Episodes
-from practica.models.evaluation.evaluate import Evaluation, evaluate
-from practica.models.evaluation.importance_sampling import importance_sampling
-from practica.models.evaluation.returns import Return
-from practica.models.missingness.boosting import MABoostingClassifier, MABoostingRegressor
-from practica.models.missingness.curve import reliance_curve
-from practica.models.missingness.forest import MAForestClassifier, MAForestRegressor
-from practica.models.missingness.lasso import MALassoClassifier, MALassoRegressor
-from practica.models.missingness.tree import MATreeClassifier, MATreeRegressor
-from practica.models.policies.most_common import MostCommon
+from importlib import import_module
+from typing import Any
 
-__all__ = [
-    "CalibratedTree",
-    "Episodes",
-    "Evaluation",
-    "MABoostingClassifier",
-    "MABoostingRegressor",
-    "MAForestClassifier",
-    "MAForestRegressor",
-    "MALassoClassifier",
-    "MALassoRegressor",
-    "MATreeClassifier",
-    "MATreeRegressor",
-    "MostCommon",
-    "Return",
-    "SwitchTree",
-    "evaluate",
-    "importance_sampling",
-    "reliance_curve",
-]
+# Each is imported on first use, so that nobody waits for torch who does not need it.
+_PUBLIC = {
+    "behavior.boosted_trees": ["BoostedModel"],
+    "behavior.decision_tree": ["CalibratedTree"],
+    "behavior.logistic": ["SparseLogistic"],
+    "behavior.networks": ["MLP", "RNN"],
+    "behavior.prototypes": ["PrototypeNetwork"],
+    "behavior.risk_score": ["RiskScore"],
+    "behavior.soft_tree": ["RecurrentTree", "SoftTree"],
+    "behavior.switch_tree": ["BLSwitchTree", "SwitchTree"],
+    "episodes": ["Episodes"],
+    "evaluation.evaluate": ["Evaluation", "evaluate"],
+    "evaluation.importance_sampling": ["importance_sampling"],
+    "evaluation.returns": ["Return"],
+    "missingness.boosting": ["MABoostingClassifier", "MABoostingRegressor"],
+    "missingness.curve": ["reliance_curve"],
+    "missingness.forest": ["MAForestClassifier", "MAForestRegressor"],
+    "missingness.lasso": ["MALassoClassifier", "MALassoRegressor"],
+    "missingness.tree": ["MATreeClassifier", "MATreeRegressor"],
+    "policies.most_common": ["MostCommon"],
+    "saving": ["from_json", "to_json"],
+}
+_MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

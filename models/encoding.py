@@ -31,12 +31,12 @@ class Encoder:
                 columns += [(name, level) for level in counts.nlargest(MAX_CATEGORIES).index]
         return cls(columns)
 
-    def transform(self, states: pd.DataFrame) -> Floats:
-        matrix = np.empty((len(states), len(self.columns)), np.float32, order="F")
+    def transform(self, states: pd.DataFrame, dtype: type = np.float32) -> Floats:
+        matrix: Floats = np.empty((len(states), len(self.columns)), dtype, order="F")
         levels: dict[str, tuple[Ints, pd.Index]] = {}
         for j, (name, level) in enumerate(self.columns):
             if level is None:
-                matrix[:, j] = states[name].to_numpy(np.float32, na_value=np.nan)
+                matrix[:, j] = states[name].to_numpy(dtype, na_value=np.nan)
                 continue
             if name not in levels:
                 levels[name] = pd.factorize(states[name].astype("str"))

@@ -5,20 +5,23 @@ import shutil
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from practica.console import announce
 from practica.errors import DataCheckError
 from practica.features.checks import describe_failures
+from practica.features.rows import Rows
 from practica.features.store import FeatureStore
 from practica.fingerprint import code_fingerprint, fingerprint
 from practica.orchestration.steps.behavior import behavior_steps
+from practica.orchestration.steps.catalogue import catalogue_step
 from practica.orchestration.steps.checks import checks_step
 from practica.orchestration.steps.evaluation import evaluation_step
 from practica.orchestration.steps.policies import policy_steps
 from practica.orchestration.steps.reporting import monitoring_step, report_step
-from practica.orchestration.steps.step import DATA_CHECKS, LAYERS, Layer, Metadata
+from practica.orchestration.steps.step import CATALOGUE, DATA_CHECKS, LAYERS, Layer, Metadata
 from practica.study import Study
 from practica.transforms.transformation import Transformation
 from practica.workspace import Workspace
@@ -30,7 +33,12 @@ class Pipeline:
     def __init__(self, study: Study, workspace: Workspace) -> None:
         self.study, self.workspace = study, workspace
         self.transformation = Transformation(study, workspace.work)
-        steps = [checks_step(study), *behavior_steps(study), *policy_steps(study)]
+        steps = [
+            checks_step(study),
+            catalogue_step(study),
+            *behavior_steps(study),
+            *policy_steps(study),
+        ]
         steps += [evaluation_step(study), monitoring_step(study)]
         self.steps = {step.name: step for step in (*steps, report_step(study, steps))}
         self.computed: list[str] = []
@@ -112,6 +120,17 @@ class Pipeline:
             for name, files in self.table_files(steps).items()
         }
 
+    def outcome(self, name: str) -> Any:
+        """What the step's job returned."""
+        job = self.steps[name].job
+        assert job is not None
+        return job(self).work()
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows.read(self.transformation.query, self.transformation.plan.actions)
+
     @cached_property
     def store(self) -> FeatureStore:
-        return FeatureStore.read(self.transformation)
+        catalogue = self.tables([CATALOGUE])[CATALOGUE]
+        return FeatureStore(self.rows.decisions, self.rows.history, self.rows.actions, catalogue)

@@ -9,14 +9,16 @@ import pandas as pd
 import yaml
 from duckdb import DuckDBPyConnection
 
+from practica.features.point_in_time import MACRO
 from practica.fingerprint import fingerprint
 from practica.orchestration.pipeline import Pipeline
-from practica.orchestration.steps.evaluation import EVALUATION
 from practica.orchestration.steps.reporting import MONITORING, REPORT
+from practica.orchestration.steps.step import CATALOGUE
 from practica.transforms.database import connect, identifier, literal
 from practica.workspace import FORMAT_VERSION, write_atomically
 
 KEPT_IN_HISTORY = ("behavior_models", "behavior_scores", "policies", "policy_values", "monitoring")
+RESTRICTED = ("influential_patients.csv", "prototype_courses.csv")
 
 
 def _contents(pipeline: Pipeline) -> tuple[list[str], list[str], str]:
@@ -62,17 +64,18 @@ def publish(pipeline: Pipeline) -> None:
     record.rename(workspace.history / record.name)
     built.replace(workspace.warehouse)
     _mirror(pipeline.folder(REPORT) / "report.html", workspace.report)
-    influential = Path("restricted", "influential_patients.csv")
-    _mirror(pipeline.folder(EVALUATION) / influential, workspace.root / influential)
+    private = {f.name: f for step in steps for f in pipeline.folder(step).glob("restricted/*")}
+    for name in RESTRICTED:
+        _mirror(private.get(name), workspace.restricted / name)
     shutil.rmtree(workspace.monitors, ignore_errors=True)
     if (pipeline.folder(MONITORING) / "evidently").exists():
         shutil.copytree(pipeline.folder(MONITORING) / "evidently", workspace.monitors)
     write_atomically(workspace.work / "published", key.encode())
 
 
-def _mirror(result: Path, published: Path) -> None:
+def _mirror(result: Path | None, published: Path) -> None:
     """Put a step's file in place, or withdraw the published one if the step is out of date."""
-    if result.exists():
+    if result and result.exists():
         write_atomically(published, result.read_bytes())
     else:
         published.unlink(missing_ok=True)
@@ -114,6 +117,11 @@ def _fill(
         "create table study as select ? as name, ? as settings, ? as fingerprint, ? as format",
         [pipeline.study.name, pipeline.study.model_dump_json(), key, FORMAT_VERSION],
     )
+    if CATALOGUE in files:
+        meanings = dict(db.execute(f"select feature, meaning from {CATALOGUE}").fetchall())
+        for name in ("trajectories", "history_features"):
+            comments[name] = meanings | comments[name]
+        db.execute(MACRO)
     for name in KEPT_IN_HISTORY:
         about = f"The table {name} of every run."
         comments[f"{name}_history"] = comments[name] | {"about": about, "run_id": "The run."}

@@ -7,16 +7,12 @@ from typing import Any
 import duckdb
 
 from practica.errors import InputError
-from practica.transforms.database import connect
-from practica.workspace import Workspace
+from practica.transforms.database import open_warehouse
 
 
 def query(folder: Path, sql: str, parameters: Sequence[Any] = ()) -> tuple[list[str], list[Any]]:
     """The result's column names and rows."""
-    warehouse = Workspace.open(folder).warehouse
-    if not warehouse.exists():
-        raise InputError(f"No run in {folder} has finished yet.")
-    with connect(warehouse, read_only=True) as db:
+    with open_warehouse(folder) as db:
         try:
             result = db.execute(sql, parameters)
             return [column[0] for column in result.description or []], result.fetchall()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from practica.console import announce
 from practica.errors import InputError, suggest
-from practica.features.store import plain_types
+from practica.features.rows import plain_types
 from practica.models.policies.policy import usual_care
 from practica.orchestration.query import query
 from practica.orchestration.steps.policies import restore_policy

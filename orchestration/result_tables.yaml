@@ -8,28 +8,86 @@ data_checks:
   failing_rows: Rows that break the rule; for a limit on missingness, rows that are missing.
   rows: Rows checked.
   advice: What to do about a failure.
+feature_catalogue:
+  about: Every column of `history_features`.
+  feature: The column.
+  name: Its clinical name.
+  unit: Its unit, or empty.
+  meaning: What it holds.
+  source: The column of `trajectories` that it is made from.
+  part: The part of the history that it belongs to, by which states are put together.
+  window: The decisions that it looks at.
+  missing_rate: The share of decisions at which it is NULL.
+  redundant: It only repeats a covariate that never changes, so no state includes it.
+  by_default: It is in the state `history`.
+  version: Identifies the features' definitions.
 behavior_models:
   about: The fitted behavior models.
-  model: The model's name.
-  held_out_loss: Its summed cross-validated log loss on development patients.
+  <<: &model
+    model: The model's kind.
+    state: The features that it saw.
+  held_out_loss: Its mean log loss on development patients that it was not fitted to.
+  feature_version: The `version` in `feature_catalogue` when it was fitted.
   saved: The model as JSON, with a format version.
+  sql: For a tree, a query that gives its own probabilities.
 behavior_scores:
   about: How well each behavior model predicts the evaluation patients' actions.
-  model: The model's name.
-  state: The features that it saw.
-  stratum: "`all`, `first stage` or `switches`."
-  metric: "`auroc` (macro, one against the rest), `log_loss` or `sce` (calibration error)."
+  <<: *model
+  stratum: "`all`, `switches`, a stage, a subgroup, or for the ICU a rate of change of NEWS2."
+  metric: "`auroc` (macro), `log_loss`, `sce` (calibration error) or `reliance` on missing values."
   value: The score.
+  low: The lower end of its 95% interval.
+  high: The upper end.
+behavior_calibration:
+  about: Each model's probabilities for the evaluation patients, in ten bins.
+  <<: *model
+  predicted: The mean probability in the bin.
+  observed: How often those actions were taken.
+  patients: Patients with a probability in the bin.
+behavior_inverse_products:
+  about: How fast importance weights can grow under each model.
+  <<: *model
+  stage: The stage, from 1.
+  median_log10: The median log10 of the product of inverse probabilities up to that stage.
 behavior_rules:
-  about: The leaves of each behavior model.
+  about: The leaves of each tree.
+  <<:
+    - *model
+    - &leaf
+      decisions: Development decisions that reach it.
+      patients: Development patients that reach it.
+      action: Its likeliest outcome.
+      probability: That outcome's calibrated probability.
+  part: "`action`; or, in a SwitchTree, `switch`, `treatment` or `first`."
   leaf: The leaf's number in its tree.
   conditions: What leads to it.
-  decisions: Development decisions in it.
-  patients: Development patients in it.
-  action: Its likeliest outcome.
-  probability: That outcome's calibrated probability.
-  model: The model's name.
-  part: "`action`; or, for SwitchTree, `switch` or `treatment`."
+behavior_coefficients:
+  about: The nonzero terms of each logistic model.
+  <<: *model
+  action: The action whose log odds it adds to.
+  term: The feature.
+  unit: Its unit.
+  coefficient: The change in log odds per unit.
+  if_missing: The value that stands in for a missing one.
+behavior_points:
+  about: A risk score's conditions, and then its totals.
+  <<: *model
+  term: A condition, or `(total)`.
+  points: What the condition is worth, or the total.
+  probability: For a total, the action's probability.
+  action: The action that the score predicts.
+behavior_gates:
+  about: The nodes of each soft tree, read with one feature each.
+  <<: [*model, *leaf]
+  node: The node.
+  reading: The single condition that comes nearest to its gate.
+  agreement: The share of rows that the reading sends the way that the gate does.
+  "yes": The next node if the reading holds.
+  "no": The next node otherwise.
+behavior_prototypes:
+  about: The prototypes. Their patients are in restricted/prototype_courses.csv.
+  <<: [*model, *leaf]
+  prototype: Its number.
 policies:
   about: The target policies, exactly as they were evaluated.
   policy: The policy's name.

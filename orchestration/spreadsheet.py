@@ -4,7 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMULA = re.compile(r"(?![+-]?[\d.]+$)\s*[=+\-@]")
 
@@ -18,3 +22,14 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
             f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row
         )
     return stream.getvalue()
+
+
+def frame_to_csv(table: "pd.DataFrame") -> str:
+    cells = table.astype(object).where(table.notna(), None)
+    return to_csv(list(table.columns), cells.itertuples(index=False))
+
+
+def write_restricted(folder: Path, name: str, table: "pd.DataFrame") -> None:
+    """A step's table of single patients, which is published under `restricted`."""
+    (folder / "restricted").mkdir(exist_ok=True)
+    (folder / "restricted" / f"{name}.csv").write_text(frame_to_csv(table), encoding="utf-8")

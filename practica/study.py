@@ -4,8 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from practica.behavior_settings import BehaviorModel, ListedModel, ModelName, thesis_comparison
 from practica.icu_sources import MimicSource
 from practica.settings import MAX_STAGES, Settings, Text, require_distinct
+from practica.states import AGGREGATES, MAX_LAGS, lags_of, state_parts
 from practica.table_sources import (
     AdniSource,
     EventsSource,
@@ -16,7 +18,6 @@ from practica.table_sources import (
 
 Name = Annotated[str, Field(pattern=r"^\w[\w .+-]*$", max_length=80)]
 Share = Annotated[float, Field(ge=0, le=1)]
-ModelName = Literal["tree", "switch_tree"]
 Source = VisitsSource | WideSource | EventsSource | RegistrySource | AdniSource | MimicSource
 CURRENT_PRACTICE = "current_practice"
 
@@ -90,12 +91,21 @@ def _default_policies() -> list[Policy]:
     ]
 
 
+class Description(Settings):
+    """How rules and reports refer to a covariate."""
+
+    name: Text | None = None
+    unit: Text | None = None
+
+
 class Features(Settings):
     """The history that is added to each state."""
 
-    lags: Annotated[int, Field(ge=0, le=10)] = 1
+    lags: Annotated[int, Field(ge=0, le=MAX_LAGS)] = 1
     aggregates: list[Literal["mean", "max", "min", "sum"]] = ["mean", "max"]
     """Running summaries of each numeric covariate."""
+    describe: dict[str, Description] = Field(default_factory=dict)
+    """Covariates' clinical names and units."""
 
 
 class Checks(Settings):
@@ -132,7 +142,12 @@ class Study(Settings):
     cohort: list[CohortRule] = Field(default_factory=list)
     features: Features = Field(default_factory=Features)
     checks: Checks = Field(default_factory=Checks)
-    behavior_models: Annotated[list[ModelName], Field(min_length=1)] = ["tree", "switch_tree"]
+    behavior_models: Annotated[list[ListedModel], Field(min_length=1)] = Field(
+        default=["tree", "switch_tree"],
+        validate_default=True,
+    )
+    compare_states: bool = False
+    """Also score logistic, tree and mlp on seven states, and the three sequence models."""
     policies: list[Annotated[Policy, Field(discriminator="kind")]] = Field(
         default_factory=_default_policies
     )
@@ -153,13 +168,31 @@ class Study(Settings):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         require_distinct([CURRENT_PRACTICE, *(p.name for p in self.policies)], "policy name")
-        require_distinct(self.behavior_models, "behavior model")
+        kinds = [model.kind for model in self.behavior_models]
+        require_distinct(kinds, "behavior model")
         for policy in self.policies:
-            if policy.kind == "most_common" and policy.model not in (None, *self.behavior_models):
+            if policy.kind == "most_common" and policy.model not in (None, *kinds):
                 raise ValueError(f"policy '{policy.name}' needs {policy.model} in behavior_models")
             if policy.kind == "columns" and self.source.kind != "visits":
                 raise ValueError(f"policy '{policy.name}' needs a source of kind visits")
         return self
+
+    @property
+    def fitted_models(self) -> list[BehaviorModel]:
+        """The listed models, and those that `compare_states` adds."""
+        listed = {(model.kind, model.state) for model in self.behavior_models}
+        compared = thesis_comparison() if self.compare_states else []
+        return [*self.behavior_models, *(m for m in compared if (m.kind, m.state) not in listed)]
+
+    @property
+    def built_features(self) -> Features:
+        """`features`, widened to whatever the models' states need."""
+        states = [model.state for model in self.fitted_models]
+        asked = {*self.features.aggregates, *(part for s in states for part in state_parts(s))}
+        lags = max(self.features.lags, *map(lags_of, states))
+        return Features.model_validate(
+            {"lags": lags, "aggregates": [name for name in AGGREGATES if name in asked]}
+        )
 
     @property
     def policy_columns(self) -> list[str]:

@@ -34,10 +34,11 @@ def render_report(study: Study, tables: Mapping[str, pd.DataFrame], fingerprint:
     environment.globals |= {"interval": interval, "with_interval": with_interval}
     results, values = policy_results(tables), tables["policy_values"]
     supported = results[results["verdict"] != "unsupported"]
-    scores = tables["behavior_scores"].pivot(
+    scores = tables["behavior_scores"].merge(tables["behavior_models"][["model", "state"]])
+    scores = scores[scores["stratum"].isin(["all", "stage 1", "switches"])].pivot(
         index=["model", "stratum"], columns="metric", values="value"
     )
-    rules = tables["behavior_rules"]
+    rules = tables.get("behavior_rules", pd.DataFrame({"patients": []}))
 
     def rows(name: str) -> list[dict[str, Any]]:
         return _records(tables.get(name, pd.DataFrame()))

@@ -33,7 +33,10 @@ def column_name(covariate: str) -> str:
 def dbt_variables(study: Study, plan: SourcePlan) -> dict[str, Any]:
     """Each is a list or a mapping, since dbt would render a bare string as Jinja."""
     return {
-        "covariates": [{"field": name, "name": column_name(name)} for name in plan.covariates],
+        "covariates": [
+            {"field": name, "name": column_name(name), "carried": name in plan.carried}
+            for name in plan.covariates
+        ],
         "reward": {"sql": plan.reward},
         "cohort_rules": [
             {
@@ -43,7 +46,8 @@ def dbt_variables(study: Study, plan: SourcePlan) -> dict[str, Any]:
             for rule in study.cohort
         ],
         "split": {"seed": study.seed, "development_share": study.development_share},
-        "history": study.features.model_dump() | {"actions": plan.actions},
+        "history": study.built_features.model_dump(exclude={"describe"})
+        | {"actions": plan.actions},
         "policy_columns": study.policy_columns,
         **plan.variables,
     }

@@ -1,39 +1,32 @@
-"""Behavior models by name, and their saved form."""
+"""Behavior models by the names that study files use."""
 
-import json
-from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
-import numpy as np
-import pandas as pd
+from practica.models.behavior.model import BehaviorModel
 
-from practica.errors import InputError
-from practica.models.arrays import Floats
-from practica.models.behavior.decision_tree import CalibratedTree
-from practica.models.behavior.switch_tree import SwitchTree
-
-FORMAT_VERSION = 1
-
-BehaviorModel = CalibratedTree | SwitchTree
-BEHAVIOR_MODELS: dict[str, type[BehaviorModel]] = {
-    "tree": CalibratedTree,
-    "switch_tree": SwitchTree,
+_CLASSES = {
+    "tree": ("decision_tree", "CalibratedTree"),
+    "switch_tree": ("switch_tree", "SwitchTree"),
+    "bl_switch_tree": ("switch_tree", "BLSwitchTree"),
+    "logistic": ("logistic", "SparseLogistic"),
+    "risk_score": ("risk_score", "RiskScore"),
+    "boosting": ("boosted_trees", "BoostedModel"),
+    "mlp": ("networks", "MLP"),
+    "rnn": ("networks", "RNN"),
+    "prototypes": ("prototypes", "PrototypeNetwork"),
+    "soft_tree": ("soft_tree", "SoftTree"),
+    "recurrent_tree": ("soft_tree", "RecurrentTree"),
+    "ma_tree": ("avoiding", "AvoidingTree"),
+    "ma_lasso": ("avoiding", "AvoidingLasso"),
+    "ma_forest": ("avoiding", "AvoidingForest"),
+    "ma_boosting": ("avoiding", "AvoidingBoosting"),
 }
 
 
-def action_probabilities(
-    model: BehaviorModel, states: pd.DataFrame, actions: Sequence[str]
-) -> Floats:
-    """Rows x `actions`, with 0 for an action that the model never saw."""
-    return np.asarray(model.predict_proba(states) @ (model.classes_[:, None] == np.array(actions)))
-
-
-def model_to_json(model: BehaviorModel) -> str:
-    kind = next(name for name, cls in BEHAVIOR_MODELS.items() if type(model) is cls)
-    return json.dumps({"format": FORMAT_VERSION, "kind": kind, **model.to_dict()})
-
-
-def model_from_json(text: str) -> BehaviorModel:
-    saved = json.loads(text)
-    if saved["format"] > FORMAT_VERSION:
-        raise InputError("This model was saved by a newer practica. Upgrade to read it.")
-    return BEHAVIOR_MODELS[saved["kind"]].from_dict(saved)
+def behavior_model(kind: str, **settings: Any) -> BehaviorModel:
+    """An unfitted model, with those of the settings that its kind has."""
+    module, name = _CLASSES[kind]
+    model: BehaviorModel = getattr(import_module(f"{__package__}.{module}"), name)()
+    model.set_params(**{k: v for k, v in settings.items() if k in model.get_params()})
+    return model

@@ -1,17 +1,17 @@
 """A pruned decision tree with calibrated probabilities."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from itertools import product
-from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from scipy.special import softmax
 
-from practica.models.arrays import Floats, Ints
+from practica.models.arrays import Bools, Floats, Ints
+from practica.models.behavior.calibration import calibrate, total_loss
+from practica.models.behavior.tree_model import TreeModel
+from practica.models.conditions import Condition, Names, roundest, sql_number
 from practica.models.encoding import Encoder, one_hot
 from practica.models.folds import patient_folds
 from practica.models.trees.binning import BinnedFeatures
@@ -25,88 +25,71 @@ SHRINKAGE = 5.0
 N_FOLDS = 3
 
 
-class CalibratedTree(ClassifierMixin, BaseEstimator):
+class CalibratedTree(TreeModel):
     """A decision tree whose size and calibration are chosen on held-out patients.
 
     Leaf size, depth and cost-complexity pruning are searched by grouped cross-validation on log
     loss. A temperature fitted to the same held-out predictions then calibrates the leaves.
-    `X` may hold categories and NaN. No leaf has fewer than `min_leaf` rows.
+    No leaf has fewer than `min_leaf` rows.
     """
 
-    def __init__(self, min_leaf: int = 5, random_state: int = 0) -> None:
-        self.min_leaf = min_leaf
-        self.random_state = random_state
-
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """`groups` gives each row's patient; by default every row is its own."""
-        states = pd.DataFrame(X)
+    def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints, alpha: float = 0.0) -> None:
         self.encoder_ = Encoder.fit(states)
         matrix = self.encoder_.transform(states)
-        self.classes_, action = np.unique(np.asarray(y), return_inverse=True)
         counts = one_hot(action, len(self.classes_))
         binned = BinnedFeatures(matrix)
-        patient = np.arange(len(action)) if groups is None else np.asarray(groups)
         fold = patient_folds(patient, N_FOLDS, self.random_state)
         impurity = 1 - float((counts.mean(axis=0) ** 2).sum())
 
         def grow(share: float, weight: Floats) -> tuple[Tree, Ints]:
-            tree, _ = grow_tree(
-                binned,
-                counts * weight[:, None],
-                weight,
-                max(DEPTHS),
-                max(self.min_leaf, share * weight.sum()),
-            )
+            least = max(self.min_leaf, share * weight.sum())
+            sums = counts * weight[:, None]
+            tree, _ = grow_tree(binned, sums, weight, max(DEPTHS), least, alpha=alpha)
             return tree, tree.leaves(matrix)
 
         # Per setting: the log probabilities and held-out counts of every fold's leaves.
-        held_out: dict[tuple[float, int, float], list[tuple[Floats, Floats]]] = {}
+        folds: dict[tuple[float, int, float], list[Floats]] = {}
         for share, k in product(LEAF_SHARES, range(N_FOLDS)):
             weight = (fold != k).astype(float)
             tree, leaves = grow(share, weight)
             seen = tree.totals(leaves, counts * weight[:, None])
             unseen = tree.totals(leaves, counts) - seen
-            log_shares = np.log(tree.shrunk_frequencies(seen, SHRINKAGE))
+            nodes = np.array([np.log(tree.shrunk_frequencies(seen, SHRINKAGE)), unseen])
             for depth, cost in product(DEPTHS, COSTS):
                 ends = list(tree.pruned(depth, cost * impurity * weight.sum()).paths())
-                held_out.setdefault((share, depth, cost), []).append(
-                    (log_shares[ends], unseen[ends])
-                )
+                folds.setdefault((share, depth, cost), []).append(nodes[:, ends])
+        held_out = {setting: np.concatenate(parts, axis=1) for setting, parts in folds.items()}
+        best = share, depth, cost = min(held_out, key=lambda key: total_loss(*held_out[key]))
+        power, self.held_out_loss_ = calibrate(*held_out[best])
 
-        def loss(setting: tuple[float, int, float], power: float = 1.0) -> float:
-            pairs = held_out[setting]
-            return -sum(float((n * log_softmax(power * p, axis=1)).sum()) for p, n in pairs)
-
-        best = share, depth, cost = min(held_out, key=loss)
-        # The penalty keeps the power at 1 when there is too little data to move it.
-        power = minimize_scalar(lambda p: loss(best, p) + 5 * np.log(p) ** 2, bounds=(0.2, 3)).x
-        self.held_out_loss_ = loss(best, power)
         tree, leaves = grow(share, np.ones(len(action)))
         totals = tree.totals(leaves, counts)
-        self.tree_ = tree.pruned(depth, cost * impurity * len(action))
         self.rows_ = totals.sum(axis=1)
-        visits = pd.DataFrame({"leaf": self.tree_.leaves(matrix), "patient": patient})
-        self.patients_ = np.bincount(visits.drop_duplicates()["leaf"], minlength=len(totals))
         self.shares_ = softmax(power * np.log(tree.shrunk_frequencies(totals, SHRINKAGE)), axis=1)
-        return self
+        tree = tree.pruned(depth, cost * impurity * len(action))
+        leaves = tree.leaves(matrix)
+        self.tree_ = _rounded(tree, self.encoder_.transform(states, float), leaves)
+        visits = pd.DataFrame({"leaf": leaves, "patient": patient}).drop_duplicates()
+        self.patients_ = np.bincount(visits["leaf"], minlength=len(totals))
+        self.gaps_ = np.asarray(np.isnan(matrix).any(axis=0))
 
-    def apply(self, X: ArrayLike) -> Ints:
-        """The leaf of each row."""
-        return self.tree_.leaves(self.encoder_.transform(pd.DataFrame(X)))
+    def _leaves(self, states: pd.DataFrame) -> Ints:
+        return self.tree_.leaves(self.encoder_.transform(states, float))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Rows x `classes_`."""
-        return np.asarray(self.shares_[self.apply(X)])
+    def _probabilities(self, states: pd.DataFrame) -> Floats:
+        return np.asarray(self.shares_[self._leaves(states)])
 
-    def predict(self, X: ArrayLike) -> Any:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+    def _relies(self, states: pd.DataFrame) -> Bools:
+        rows, _ = self.tree_.lacking(self.encoder_.transform(states, float))
+        return np.isin(np.arange(len(states)), rows)
 
-    def rules(self) -> pd.DataFrame:
+    def explain(self, names: Names | None = None) -> pd.DataFrame:
         """One row per leaf: its conditions, its size in training, and its likeliest class."""
         return pd.DataFrame(
             {
+                "part": "action",
                 "leaf": leaf,
-                "conditions": "; ".join(self._condition(*turn) for turn in turns) or "always",
+                "conditions": "; ".join(c.text(names) for c in self._shortest(turns)) or "always",
                 "decisions": int(self.rows_[leaf]),
                 "patients": int(self.patients_[leaf]),
                 "action": str(self.classes_[self.shares_[leaf].argmax()]),
@@ -115,32 +98,54 @@ class CalibratedTree(ClassifierMixin, BaseEstimator):
             for leaf, turns in self.tree_.paths().items()
         )
 
-    def _condition(self, node: int, left: bool) -> str:
-        name, level = self.encoder_.columns[self.tree_.feature[node]]
-        if level is not None:
-            return f"{name} is {'not ' if left else ''}{level}"
-        threshold = self.tree_.threshold[node]
-        if np.isinf(threshold):
-            return f"{name} is {'measured' if left else 'missing'}"
-        gaps = " or missing" if bool(self.tree_.missing_left[node]) == left else ""
-        return f"{name} {'≤' if left else '>'} {threshold:.7g}{gaps}"
+    def reasons(self, X: ArrayLike, names: Names | None = None) -> pd.Series:
+        conditions = self.explain(names).set_index("leaf")["conditions"]
+        return conditions[self.apply(X)].reset_index(drop=True)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "columns": self.encoder_.columns,
-            "classes": self.classes_.tolist(),
-            "tree": {name: values.tolist() for name, values in asdict(self.tree_).items()},
-            "rows": self.rows_.tolist(),
-            "patients": self.patients_.tolist(),
-            "shares": self.shares_.tolist(),
-        }
+    def shares_sql(self, classes: ArrayLike) -> str:
+        shares = self.shares_ @ (self.classes_[:, None] == np.asarray(classes))
 
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        model = cls()
-        model.encoder_ = Encoder([(name, level) for name, level in saved["columns"]])
-        model.classes_ = np.array(saved["classes"])
-        model.tree_ = Tree(**{name: np.array(values) for name, values in saved["tree"].items()})
-        model.rows_, model.shares_ = np.array(saved["rows"]), np.array(saved["shares"])
-        model.patients_ = np.array(saved["patients"])
-        return model
+        def below(node: int, indent: str) -> str:
+            if self.tree_.feature[node] < 0:
+                return f"[{', '.join(map(sql_number, shares[node]))}]"
+            left, right = (below(self.tree_.left[node] + side, f"{indent}  ") for side in (0, 1))
+            test = self._condition(node).sql()
+            return f"case when {test}\n{indent}then {left}\n{indent}else {right} end"
+
+        return below(0, "    ")
+
+    def _condition(self, node: int) -> Condition:
+        """What sends a row to the left."""
+        tree = self.tree_
+        name, level = self.encoder_.columns[tree.feature[node]]
+        return Condition(name, level, tree.threshold[node], False, bool(tree.missing_left[node]))
+
+    def _shortest(self, turns: list[tuple[int, bool]]) -> list[Condition]:
+        """The path's conditions, without those that others imply."""
+        path = [self._condition(n) if left else self._condition(n).negated() for n, left in turns]
+        kept: dict[tuple[str, str | None, bool], Condition] = {}
+        for condition, (node, _) in zip(path, turns, strict=True):
+            same = [other for other in path if other.feature == condition.feature]
+            if condition.category is None:
+                gaps = self.gaps_[self.tree_.feature[node]] and all(c.if_missing for c in same)
+                condition = replace(condition, if_missing=bool(gaps))
+            elif not condition.above and any(other.above for other in same):
+                continue
+            key = condition.feature, condition.category, condition.above
+            tighter = max if condition.above else min
+            kept[key] = tighter(condition, kept.get(key, condition), key=lambda c: c.threshold)
+        return list(kept.values())
+
+
+def _rounded(tree: Tree, matrix: Floats, leaves: Ints) -> Tree:
+    """The tree with the roundest thresholds that split its training rows in the same way."""
+    thresholds = tree.threshold.copy()
+    for node in {node for turns in tree.paths().values() for node, _ in turns}:
+        low, high = (
+            matrix[np.isin(leaves, list(tree.paths(tree.left[node] + side))), tree.feature[node]]
+            for side in (0, 1)
+        )
+        low, high = np.nanmax(low, initial=-np.inf), np.nanmin(high, initial=np.inf)
+        if np.isfinite([low, high]).all():
+            thresholds[node] = roundest(low, high)
+    return replace(tree, threshold=thresholds)

@@ -1,38 +1,68 @@
-"""How well predicted action probabilities fit the actions taken."""
+"""How well predicted action probabilities fit the actions taken.
+
+Each metric gives one term per row. Their mean is the metric, and their spread between patients
+gives its interval, by the delta method.
+"""
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.special import stdtrit
 
 from practica.models.arrays import Floats, Ints
 
 CALIBRATION_BINS = 10
 
 
-def auroc(probabilities: Floats, action: Ints) -> float:
-    """Macro one-vs-rest AUROC over the actions that occur; NaN if only one does."""
-    areas = []
-    for k in np.unique(action):
+def auroc_terms(probabilities: Floats, action: Ints) -> Floats:
+    """Macro one-vs-rest AUROC over the actions that occur, with DeLong's placements."""
+    present = np.unique(action)
+    if len(present) < 2:
+        return np.full(len(action), np.nan)
+    terms = np.zeros(len(action))
+    for k in present:
         taken = action == k
-        n_taken, n_other = int(taken.sum()), int((~taken).sum())
-        if n_other:
-            rank_sum = rankdata(probabilities[:, k])[taken].sum()
-            areas.append((rank_sum - n_taken * (n_taken + 1) / 2) / (n_taken * n_other))
-    return float(np.mean(areas)) if areas else np.nan
+        _, rank = np.unique(probabilities[:, k], return_inverse=True)
+        yes, no = (np.bincount(rank, side) / side.sum() for side in (taken, ~taken))
+        # The share of the other class that each row is correctly ordered against.
+        placed = np.where(taken, (no.cumsum() - no / 2)[rank], (1 - yes.cumsum() + yes / 2)[rank])
+        area = placed[taken].mean()
+        terms += area + (placed - area) / np.where(taken, taken.mean(), 1 - taken.mean())
+    return terms / len(present)
 
 
-def log_loss(probabilities: Floats, action: Ints) -> float:
-    """Mean negative log probability of the action taken, floored at one in a million."""
-    return float(-np.log(probabilities[np.arange(len(action)), action].clip(1e-6)).mean())
+def log_loss_terms(probabilities: Floats, action: Ints) -> Floats:
+    """The negative log probability of the action taken, floored at one in a million."""
+    return np.asarray(-np.log(probabilities[np.arange(len(action)), action].clip(1e-6)))
 
 
-def static_calibration_error(probabilities: Floats, action: Ints) -> float:
+def calibration_terms(probabilities: Floats, action: Ints) -> Floats:
     """The mean over actions of the 10-bin calibration error (Nixon et al. 2019)."""
-    bins = (probabilities * CALIBRATION_BINS).astype(int).clip(0, CALIBRATION_BINS - 1)
-    errors = [
-        np.abs(np.bincount(bins[:, k], (action == k) - probabilities[:, k])).sum()
-        for k in range(probabilities.shape[1])
-    ]
-    return float(np.mean(errors) / len(action))
+    terms = np.zeros(len(action))
+    for k, column in enumerate(probabilities.T):
+        bins = (column * CALIBRATION_BINS).astype(int).clip(0, CALIBRATION_BINS - 1)
+        error = (action == k) - column
+        terms += np.sign(np.bincount(bins, error))[bins] * error
+    return terms / float(probabilities.shape[1])
 
 
-METRICS = {"auroc": auroc, "log_loss": log_loss, "sce": static_calibration_error}
+METRICS = {"auroc": auroc_terms, "log_loss": log_loss_terms, "sce": calibration_terms}
+
+
+def with_interval(terms: Floats, patient: Ints, share: bool) -> tuple[float, float, float]:
+    """The mean of `terms` and its 95% interval, with patients as the independent units.
+
+    A `share` gets Wilson's interval at the effective sample size, which is never of zero width.
+    """
+    _, patient = np.unique(patient, return_inverse=True)
+    n, mean = int(patient.max()) + 1, float(terms.mean())
+    variance = (np.bincount(patient, terms - mean) ** 2).sum() / len(terms) ** 2 * n / max(n - 1, 1)
+    quantile = stdtrit(max(n - 1, 1), 0.975)
+    if not share:
+        return mean, max(mean - quantile * variance**0.5, 0), mean + quantile * variance**0.5
+    spread = abs(mean * (1 - mean))
+    pull = quantile**2 * (variance / spread if min(variance, spread) > 1e-15 else 1 / n)
+    centre, margin = mean + pull / 2, (pull * spread + pull**2 / 4) ** 0.5
+    return (
+        mean,
+        min((centre - margin) / (1 + pull), mean),
+        max((centre + margin) / (1 + pull), mean),
+    )

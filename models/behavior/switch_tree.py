@@ -1,23 +1,30 @@
 """SwitchTree: one tree for whether treatment changes, another for what it changes to."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
 
-from practica.models.arrays import Floats
+from practica.errors import InputError
+from practica.models.arrays import Bools, Floats, Ints
 from practica.models.behavior.decision_tree import CalibratedTree
+from practica.models.behavior.tree_model import TreeModel
+from practica.models.conditions import Names, sql_name, sql_text
 from practica.models.encoding import one_hot
 
+NOTHING = 1e-12
+MAX_NODES = 1024
 
-class SwitchTree(ClassifierMixin, BaseEstimator):
+
+class SwitchTree(TreeModel):
     """Equations 3.5 and 3.6 of Matsson's thesis.
 
     `X` is a frame whose column `previous` holds the action before. It is missing at an episode's
     first decision, which counts as a certain switch.
     """
+
+    first_tree = False
 
     def __init__(
         self, previous: str = "previous_action", min_leaf: int = 5, random_state: int = 0
@@ -26,66 +33,100 @@ class SwitchTree(ClassifierMixin, BaseEstimator):
         self.min_leaf = min_leaf
         self.random_state = random_state
 
-    def fit(self, X: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """`groups` gives each row's patient; by default every row is its own."""
-        action = np.asarray(y)
-        patient = np.arange(len(action)) if groups is None else np.asarray(groups)
-        self.classes_ = np.unique(action)
-        later = X[self.previous].notna().to_numpy()
-        switched = X[self.previous].to_numpy(object, na_value=None) != action
-        self.trees_ = {
-            part: CalibratedTree(self.min_leaf, self.random_state).fit(
-                X[rows], target[rows], patient[rows]
-            )
-            for part, rows, target in (
-                ("switch", later, np.where(switched, "switch", "stay")),
-                ("treatment", switched, action),
-            )
-            if rows.any()
-        }
-        self.held_out_loss_ = sum(tree.held_out_loss_ for tree in self.trees_.values())
-        self.targets_ = (action[switched, None] == self.classes_).sum(axis=0).astype(float)
-        return self
+    def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints) -> None:
+        if self.previous not in states:
+            raise InputError(f"A {type(self).__name__} needs the column '{self.previous}'.")
+        switched = self._previous(states) != action
+        self.trees_: dict[str, CalibratedTree] = {}
+        loss = 0.0
+        for part, reached in self._parts(states).items():
+            rows, target = reached & switched, self.classes_[action]
+            if part == "switch":
+                rows, target = reached, np.where(switched, "switch", "stay")
+            if rows.any():
+                tree = CalibratedTree(self.min_leaf, self.random_state)
+                self.trees_[part] = tree.fit(states[rows], target[rows], patient[rows])
+                loss += tree.held_out_loss_ * rows.sum()
+        self.held_out_loss_ = loss / len(action)
 
-    def predict_proba(self, X: pd.DataFrame) -> Floats:
-        """Rows x `classes_`."""
-        stay = one_hot(pd.Index(self.classes_).get_indexer(X[self.previous]), len(self.classes_))
-        switch = self._shares("switch", X, np.array(["switch"]))
+    def _previous(self, states: pd.DataFrame) -> Ints:
+        return np.asarray(pd.Index(self.classes_).get_indexer(states[self.previous]))
+
+    def _parts(self, states: pd.DataFrame) -> dict[str, Bools]:
+        """The rows that each tree answers for."""
+        later = states[self.previous].notna().to_numpy()
+        if self.first_tree:
+            return {"switch": later, "treatment": later, "first": ~later}
+        return {"switch": later, "treatment": np.ones_like(later)}
+
+    def _probabilities(self, states: pd.DataFrame) -> Floats:
+        stay = one_hot(self._previous(states), len(self.classes_))
+        switch, target = np.zeros((len(states), 1)), np.zeros(stay.shape)
+        for part, rows in self._parts(states).items():
+            if part in self.trees_ and rows.any():
+                into, classes = (
+                    (switch, ["switch"]) if part == "switch" else (target, self.classes_)
+                )
+                into[rows] = self.trees_[part].probabilities(states[rows], classes)
         switch[~stay.any(axis=1)] = 1
-        target = self._shares("treatment", X, self.classes_) * (1 - stay)
-        # With no other treatment on offer: observed switch targets, then staying, then anything.
-        for fallback in (self.targets_ * (1 - stay), stay, np.ones_like(stay)):
-            empty = target.sum(axis=1) < 1e-12
+        target *= 1 - stay
+        # If no switch to another treatment was ever seen, the patient stays, or gets anything.
+        for fallback in (stay, np.ones_like(stay)):
+            empty = target.sum(axis=1) < NOTHING
             target[empty] = fallback[empty]
         return np.asarray((1 - switch) * stay + switch * target / target.sum(axis=1, keepdims=True))
 
-    def predict(self, X: pd.DataFrame) -> Any:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+    def _asked(self, states: pd.DataFrame) -> list[tuple[str, CalibratedTree, Bools]]:
+        parts = self._parts(states)
+        return [(part, tree, parts[part]) for part, tree in self.trees_.items()]
 
-    def _shares(self, part: str, X: pd.DataFrame, classes: Any) -> Floats:
-        if part not in self.trees_:
-            return np.zeros((len(X), len(classes)))
-        tree = self.trees_[part]
-        return np.asarray(tree.predict_proba(X) @ (tree.classes_[:, None] == classes))
+    def _relies(self, states: pd.DataFrame) -> Bools:
+        needs = [tree.relies(states) & rows for _, tree, rows in self._asked(states)]
+        return np.asarray(np.any(needs, axis=0))
 
-    def rules(self) -> pd.DataFrame:
-        """The leaves of both trees, told apart by the column `part`."""
-        return pd.concat(
-            [tree.rules().assign(part=part) for part, tree in self.trees_.items()],
-            ignore_index=True,
+    def _leaves(self, states: pd.DataFrame) -> Ints:
+        combined: Any = np.zeros(len(states), np.int64)
+        for _, tree, rows in self._asked(states):
+            combined = combined * MAX_NODES + (tree.apply(states) + 1) * rows
+        return np.asarray(combined)
+
+    def reasons(self, X: ArrayLike, names: Names | None = None) -> pd.Series:
+        states = self._states(X)
+        text = pd.Series("", states.index, dtype="str")
+        for part, tree, rows in self._asked(states):
+            text += (f"{part} tree: " + tree.reasons(states, names) + ". ").where(rows, "")
+        return text.str.removesuffix(". ")
+
+    def explain(self, names: Names | None = None) -> pd.DataFrame:
+        """The leaves of every tree, told apart by the column `part`."""
+        tables = [tree.explain(names).assign(part=part) for part, tree in self.trees_.items()]
+        return pd.concat(tables, ignore_index=True)
+
+    def shares_sql(self, classes: ArrayLike) -> str:
+        labels, previous = np.asarray(classes), sql_name(self.previous)
+
+        def shares(part: str, wanted: Any) -> str:
+            tree = self.trees_.get(part)
+            return tree.shares_sql(wanted) if tree else f"[{', '.join(['0e0'] * len(wanted))}]"
+
+        target = shares("treatment", labels)
+        if self.first_tree:
+            target = (
+                f"case when {previous} is null then {shares('first', labels)}\n else {target} end"
+            )
+        known = ", ".join(map(sql_text, labels))
+        parts = (
+            f"{{'stay': coalesce(list_position([{known}], {previous}::varchar), 0),\n"
+            f"  'switch': ({shares('switch', ['switch'])})[1],\n  'target': {target}}}"
         )
+        rest = "list_sum(list_transform(p.target, lambda share, j: if(j = p.stay, 0, share)))"
+        return f"""list_transform([{parts}], lambda p: list_transform(p.target, lambda own, k: case
+    when {rest} < {NOTHING} then if(p.stay = 0, 1 / {len(labels)}, (k = p.stay)::double)
+    when k = p.stay then 1 - p.switch
+    else if(p.stay = 0, 1, p.switch) * own / {rest} end))[1]"""
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "previous": self.previous,
-            "classes": self.classes_.tolist(),
-            "targets": self.targets_.tolist(),
-            "trees": {part: tree.to_dict() for part, tree in self.trees_.items()},
-        }
 
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> Self:
-        model = cls(saved["previous"])
-        model.classes_, model.targets_ = np.array(saved["classes"]), np.array(saved["targets"])
-        model.trees_ = {part: CalibratedTree.from_dict(t) for part, t in saved["trees"].items()}
-        return model
+class BLSwitchTree(SwitchTree):
+    """`SwitchTree` with a third tree for the first decision, which often follows other rules."""
+
+    first_tree = True

@@ -116,7 +116,10 @@ def evaluate(
         return pd.DataFrame(columns=SENSITIVITY_COLUMNS, dtype=float)
 
     used = overall[CURRENT_PRACTICE].policy.practice
-    scores = {f"propensity_{k}": f(used.behavior, used.data.action) for k, f in METRICS.items()}
+    scores = {
+        f"propensity_{name}": float(terms(used.behavior, used.data.action).mean())
+        for name, terms in METRICS.items()
+    }
     return Evaluation(
         values=stack(lambda c: pd.DataFrame(map(c.row, c.gains))),
         diagnostics=stack(lambda c: _diagnostics(c, sensitivity)),

@@ -8,7 +8,7 @@ from practica.models.arrays import Bools, Floats, Ints
 from practica.models.encoding import Standardiser, distinct_rows, one_hot
 from practica.models.folds import patient_folds
 from practica.models.trees.binning import BinnedFeatures
-from practica.models.trees.boosting import BoostedTrees
+from practica.models.trees.boosting import BoostedTrees, CrossEntropy
 from practica.models.trees.grower import grow_tree
 
 SHRINKAGES = (3.0, 10.0, 30.0, 100.0, 300.0)
@@ -61,7 +61,7 @@ def cross_fitted_probabilities(
     for k in np.unique(fold):
         training = usable & (fold != k)
         held_out = training & (patient_folds(patient, 5, seed=int(k) + 1) == 0)
-        loss = _CrossEntropy(counts(training & ~held_out), counts(held_out))
+        loss = CrossEntropy(counts(training & ~held_out), counts(held_out))
         result[fold == k] = _blend(states, binned, design, loss)[index[fold == k]]
     return _lift_lowest(_temper(result, label, usable), label, usable)
 
@@ -96,24 +96,7 @@ def _lift_lowest(shares: Floats, label: Ints, usable: Bools) -> Floats:
     return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
-class _CrossEntropy:
-    """Log loss for counts of each class in each distinct state."""
-
-    def __init__(self, seen: Floats, held_out: Floats) -> None:
-        self.seen, self.held_out = seen, held_out
-        self.weight = seen.sum(axis=1)
-        self.cells = np.nonzero(held_out)
-
-    def of(self, shares: Floats) -> float:
-        return float(-self.held_out[self.cells] @ np.log(shares[self.cells] + 1e-12))
-
-    def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
-        shares = softmax(scores, axis=1)
-        expected = shares * self.weight[:, None]
-        return self.seen - expected, expected * (1 - shares), self.of(shares)
-
-
-def _blend(states: Floats, binned: BinnedFeatures, design: Floats, loss: _CrossEntropy) -> Floats:
+def _blend(states: Floats, binned: BinnedFeatures, design: Floats, loss: CrossEntropy) -> Floats:
     """The mixture of three models with the lowest log loss on held-out patients.
 
     Log loss is a proper score, so the mixture is calibrated as well as chosen by it. Overall

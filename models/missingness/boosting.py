@@ -69,7 +69,7 @@ class _MABoosting(TreeEnsemble):
         if len(self.classes_) != 2:
             return np.asarray(softmax(scores, axis=1))
         # In single precision the exponential is several times as fast.
-        return 1 / (1 + np.exp(np.negative(scores, dtype=np.float32).clip(max=80)))
+        return np.asarray(1 / (1 + np.exp(np.negative(scores, dtype=np.float32).clip(max=80))))
 
     def _expected(self, matrix: Floats) -> Floats:
         expected = self._link(self.start_ + super()._expected(matrix)).astype(float)
@@ -78,9 +78,7 @@ class _MABoosting(TreeEnsemble):
 
 
 @njit(cache=True, nogil=True)
-def _forgive(
-    bins: Ints, gaps: Ints, starts: Ints, leaves: Ints, feature: Ints, left: Ints
-) -> None:
+def _forgive(bins: Ints, gaps: Ints, starts: Ints, leaves: Ints, feature: Ints, left: Ints) -> None:
     """Move each missing cell that this tree needed to the bin that carries no penalty.
 
     `gaps` lists the rows that lack each feature, from that feature's entry in `starts`.

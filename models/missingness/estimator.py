@@ -42,7 +42,10 @@ class MissingnessAvoiding(BaseEstimator, ABC):
 
     def missingness_reliance(self, X: ArrayLike) -> float:
         """The share of rows whose prediction needs a value that they lack (equation 3.7)."""
-        return float(self._relies(self._matrix(X)).mean())
+        return float(self.relies(X).mean())
+
+    def relies(self, X: ArrayLike) -> Bools:
+        return self._relies(self._matrix(X))
 
     def _matrix(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

@@ -10,9 +10,10 @@ from practica.models.missingness.estimator import Classifier, MissingnessAvoidin
 
 
 class _MALasso(MissingnessAvoiding):
-    def __init__(self, alpha: float = 0.1, l1: float = 0.01) -> None:
+    def __init__(self, alpha: float = 0.1, l1: float = 0.01, tol: float = 1e-12) -> None:
         self.alpha = alpha
         self.l1 = l1
+        self.tol = tol
 
     def _fit(self, matrix: Floats, targets: Floats) -> None:
         missing = np.isnan(matrix)
@@ -51,7 +52,7 @@ class _MALasso(MissingnessAvoiding):
             return loss / len(x) + (penalties * (up + down)).sum(), np.concatenate(gradient)
 
         lowest = np.r_[np.full(outputs, -np.inf), np.zeros(2 * outputs * x.shape[1])]
-        options = {"maxiter": 2000, "ftol": 1e-12, "gtol": 1e-7}
+        options = {"maxiter": 2000, "ftol": self.tol, "gtol": 1e-7}
         found = minimize(
             objective,
             np.zeros(len(lowest)),
@@ -82,7 +83,8 @@ class MALassoClassifier(Classifier, _MALasso):
     """Logistic regression in which a feature's L1 penalty is `l1` + `alpha` x its missing rate.
 
     This is equation 3.12, on standardised features. `coef_` (outputs x features) and `intercept_`
-    are on the original scale. A missing value counts as its training mean, `fill_`.
+    are on the original scale. A missing value counts as its training mean, `fill_`. The search
+    stops when a step lowers the loss by less than `tol`.
     """
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from practica.models.arrays import Floats
-from practica.models.behavior.catalogue import BehaviorModel, action_probabilities
+from practica.models.behavior.model import BehaviorModel
 
 
 def top_k(probabilities: Floats, k: int) -> Floats:
@@ -26,4 +26,4 @@ class MostCommon:
     k: int = 1
 
     def __call__(self, states: pd.DataFrame) -> Floats:
-        return top_k(action_probabilities(self.model, states, self.actions), self.k)
+        return top_k(self.model.probabilities(states, self.actions), self.k)

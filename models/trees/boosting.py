@@ -3,6 +3,7 @@
 from typing import Protocol
 
 import numpy as np
+from scipy.special import softmax
 
 from practica.models.arrays import Floats
 from practica.models.trees.binning import BinnedFeatures
@@ -24,6 +25,23 @@ class Objective(Protocol):
     def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
         """The training loss's negative gradient and curvature, and the held-out loss."""
         ...
+
+
+class CrossEntropy:
+    """Log loss for counts of each class in each distinct state."""
+
+    def __init__(self, seen: Floats, held_out: Floats) -> None:
+        self.seen, self.held_out = seen, held_out
+        self.weight = seen.sum(axis=1)
+        self.cells = np.nonzero(held_out)
+
+    def of(self, shares: Floats) -> float:
+        return float(-self.held_out[self.cells] @ np.log(shares[self.cells] + 1e-12))
+
+    def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
+        shares = softmax(scores, axis=1)
+        expected = shares * self.weight[:, None]
+        return self.seen - expected, expected * (1 - shares), self.of(shares)
 
 
 class BoostedTrees:

@@ -172,7 +172,9 @@ def _grow(
                 if threads > 1 and len(own) * per_node > THREADED_CELLS:
                     for t in prange(threads):
                         low, high = t * per_node // threads, (t + 1) * per_node // threads
-                        count_histogram(histogram[low:high], bins, statistics, own, features[low:high])
+                        count_histogram(
+                            histogram[low:high], bins, statistics, own, features[low:high]
+                        )
                 else:
                     count_histogram(histogram, bins, statistics, own, features[:per_node])
                 if subtract and node:
@@ -196,9 +198,7 @@ def _grow(
                 leaves[row] = node
             continue
         feature[node], missing_left[node], left[node] = features[best], gaps_left, n_nodes
-        middle = start + _partition(
-            own, spare, bins[feature[node]], cut[node], n_bins, gaps_left
-        )
+        middle = start + _partition(own, spare, bins[feature[node]], cut[node], n_bins, gaps_left)
         children = [(n_nodes, start, middle), (n_nodes + 1, middle, stop)]
         smaller = int(middle - start > stop - middle)
         waiting.append((*children[1 - smaller], depth + 1, not subtract))

@@ -2,90 +2,142 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from practica.behavior_settings import NETWORKS, BehaviorModel
 from practica.errors import DataCheckError
+from practica.features.news2 import BANDS, news2_groups
+from practica.features.rules import holds
+from practica.orchestration.spreadsheet import write_restricted
 from practica.orchestration.steps.step import (
-    DATA_CHECKS,
+    CATALOGUE,
     FEATURE_TABLES,
     MODEL_CODE,
+    Job,
     Metadata,
     Step,
+    preview,
     write_tables,
 )
+from practica.states import state_parts
 from practica.study import Study
 
 if TYPE_CHECKING:
     from practica.orchestration.pipeline import Pipeline
 
 
-def behavior_step_name(model: str) -> str:
-    return f"behavior_{model}"
+def behavior_step_name(kind: str) -> str:
+    return f"behavior_{kind}"
 
 
 def behavior_steps(study: Study) -> list[Step]:
-    return [
-        Step(
-            behavior_step_name(model),
+    def step(model: BehaviorModel) -> Step:
+        name, about = behavior_step_name(model.kind), f"Fitting the behavior model {model.kind}"
+        if model not in study.behavior_models:
+            name += f"_on_{model.state.replace('+', '_')}"
+            about += f" on the state {model.state}"
+        return Step(
+            name,
             "models",
-            f"Fitting the behavior model {model}",
-            partial(_fit, model),
+            about,
+            partial(_record, model, name),
             tables=FEATURE_TABLES,
-            after=(DATA_CHECKS,),
-            settings=(study.seed, study.min_cell_size),
-            code=MODEL_CODE,
+            after=(CATALOGUE,),
+            settings=(model, study.seed, study.min_cell_size, study.evaluation.subgroups),
+            code=(*MODEL_CODE, *["torch"] * (model.kind in NETWORKS)),
+            job=partial(_job, model),
         )
-        for model in study.behavior_models
-    ]
+
+    return [step(model) for model in study.fitted_models]
 
 
-def _fit(name: str, pipeline: "Pipeline", folder: Path) -> Metadata:
-    from practica.models.behavior.catalogue import (
-        BEHAVIOR_MODELS,
-        action_probabilities,
-        model_to_json,
+def unfitted(model: BehaviorModel, study: Study, seed: int) -> Any:
+    from practica.models.behavior.catalogue import behavior_model
+
+    return behavior_model(
+        model.kind,
+        min_leaf=study.min_cell_size,
+        random_state=seed,
+        size=model.size,
+        nearest=model.nearest,
+        sequential="sequence" in state_parts(model.state),
     )
-    from practica.models.behavior.scores import METRICS
+
+
+def _job(model: BehaviorModel, pipeline: "Pipeline") -> Job:
+    from practica.models.behavior.assessment import Assessment
+    from practica.models.layout import Layout
 
     study, store = pipeline.study, pipeline.store
-    action, patient = store.decisions["action"], pd.factorize(store.decisions["patient_id"])[0]
-    recorded = action.notna().to_numpy()
-    training, held_out = recorded & store.development, recorded & ~store.development
-    if not training.any():
+    action = pd.Index(store.actions).get_indexer(store.decisions["action"])
+    if not (store.development & (action >= 0)).any():
         raise DataCheckError(
-            f"None of the {patient.max() + 1} patients fell in the development split with a "
+            f"None of the {store.patient.max() + 1} patients fell in the development split with a "
             "recorded action. Add patients, or raise development_share."
         )
-    model = BEHAVIOR_MODELS[name](min_leaf=study.min_cell_size, random_state=study.seed)
-    model.fit(store.states[training], action[training].to_numpy(str), patient[training])
-
-    predicted = action_probabilities(model, store.states, store.actions)
-    taken, previous = pd.Index(store.actions).get_indexer(action), store.states["previous_action"]
-    # Switches are scored on what was switched to, so staying is taken off the table.
-    others = predicted * (previous.to_numpy(object)[:, None] != np.array(store.actions, object))
-    others /= np.maximum(others.sum(axis=1, keepdims=True), 1e-300)
-    strata = {
-        "all": (held_out, predicted),
-        "first stage": (held_out & previous.isna(), predicted),
-        "switches": (held_out & previous.notna() & (previous != action), others),
+    layout = Layout(np.bincount(pd.factorize(store.decisions["episode_id"])[0]))
+    baseline = store.history.iloc[layout.first]
+    subgroups = {
+        f"subgroup {name}": holds(sql, f"subgroup '{name}'", baseline)[layout.episode]
+        for name, sql in study.evaluation.subgroups.items()
     }
-    scores = [
-        (name, "history", stratum, metric, score(shares[rows], taken[rows]))
-        for stratum, (rows, shares) in strata.items()
-        if len(np.unique(patient[rows])) >= study.min_cell_size
-        for metric, score in METRICS.items()
-    ]
-    columns = {"model": "str", "state": "str", "stratum": "str", "metric": "str", "value": float}
-    saved = {"model": name, "held_out_loss": model.held_out_loss_, "saved": model_to_json(model)}
-    rules = model.rules()
-    write_tables(
-        folder,
-        behavior_models=pd.DataFrame([saved]),
-        behavior_scores=pd.DataFrame(scores, columns=list(columns)).astype(columns),
-        behavior_rules=rules.assign(model=name, part=rules.get("part", "action")),
+    if hasattr(study.source, "task") and set(BANDS) <= set(store.history.columns):
+        groups = news2_groups(store.history)
+        subgroups |= {f"NEWS2 {g}": (groups == g).to_numpy() for g in groups.cat.categories}
+    assessment = Assessment(
+        layout,
+        store.actions,
+        action,
+        store.patient,
+        store.development,
+        subgroups,
+        study.min_cell_size,
     )
-    overall = {metric: value for _, _, stratum, metric, value in scores if stratum == "all"}
-    return {"leaves": len(rules), **overall}
+    work = partial(assessment.run, unfitted(model, study, study.seed), store.state(model.state))
+    return Job(work, gpu=model.kind in NETWORKS)
+
+
+def _record(settings: BehaviorModel, step: str, pipeline: "Pipeline", folder: Path) -> Metadata:
+    from practica.models.saving import to_json
+
+    store, (model, tables) = pipeline.store, pipeline.outcome(step)
+    scores = tables["scores"].query("stratum == 'all'").dropna()
+    metadata = dict(zip(scores["metric"], scores["value"], strict=True))
+    if settings in pipeline.study.behavior_models:
+        row = {
+            "held_out_loss": model.held_out_loss_,
+            "feature_version": store.version,
+            "saved": to_json(model),
+            "sql": model.sql() if model.explanation == "rules" else None,
+        }
+        tables["models"] = pd.DataFrame([row]).astype({"sql": "str"})
+        if model.explanation:
+            tables[model.explanation] = model.explain(store.names)
+            metadata |= preview(tables[model.explanation], pipeline.study.min_cell_size)
+        if model.explanation == "prototypes":
+            write_restricted(folder, "prototype_courses", _courses(pipeline, model.prototype_rows_))
+    key = {"model": settings.kind, "state": settings.state}
+    write_tables(folder, **{f"behavior_{k}": _keyed(table, key) for k, table in tables.items()})
+    return metadata
+
+
+def _keyed(table: pd.DataFrame, key: dict[str, str]) -> pd.DataFrame:
+    return table.assign(**key).astype(dict.fromkeys(key, "str"))[[*key, *table.columns]]
+
+
+def _courses(pipeline: "Pipeline", prototypes: Any) -> pd.DataFrame:
+    """Each prototype's episode, up to and including the decision that it stands for."""
+    store = pipeline.store
+    visits = pd.concat(
+        [store.decisions[["patient_id", "episode_id", "stage", "action"]], store.state("context")],
+        axis=1,
+    )
+    visits = visits.loc[store.development & visits["action"].notna(), ~visits.columns.duplicated()]
+    courses = {
+        number: visits.iloc[row + 1 - visits["stage"].iloc[row] : row + 1]
+        for number, row in enumerate(prototypes, 1)
+    }
+    return pd.concat(courses, names=["prototype"]).reset_index(0, allow_duplicates=True)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from practica.features.rules import evaluate_sql
-from practica.orchestration.spreadsheet import to_csv
+from practica.features.rules import holds
+from practica.orchestration.spreadsheet import write_restricted
 from practica.orchestration.steps.policies import policy_step_names
 from practica.orchestration.steps.step import (
-    DATA_CHECKS,
+    CATALOGUE,
     FEATURE_TABLES,
     MODEL_CODE,
     Metadata,
@@ -36,14 +36,16 @@ def evaluation_step(study: Study) -> Step:
         "Evaluating the policies",
         _evaluate,
         tables=FEATURE_TABLES,
-        after=(DATA_CHECKS, *policy_step_names(study).values()),
+        after=(CATALOGUE, *policy_step_names(study).values()),
         settings=(study.horizon, study.evaluation, study.seed),
         code=MODEL_CODE,
     )
 
 
 def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
-    from practica.models import Episodes, Return, evaluate
+    from practica.models.episodes import Episodes
+    from practica.models.evaluation.evaluate import evaluate
+    from practica.models.evaluation.returns import Return
 
     study, store, settings = pipeline.study, pipeline.store, pipeline.study.evaluation
     note = None
@@ -56,7 +58,7 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
         write_tables(folder, policy_values=empty, evaluation_notes=pd.DataFrame({"note": [note]}))
         return {"note": note}
 
-    episodes = Episodes.from_frame(store.decisions, store.states, store.actions)
+    episodes = Episodes.from_frame(store.decisions, store.state(), store.actions)
     first = episodes.layout.first
     baseline = store.history.iloc[first]
     result = evaluate(
@@ -69,9 +71,7 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
         evaluated=~store.development[first],
         propensity=store.decisions["propensity"].to_numpy(float, na_value=np.nan),
         subgroups={
-            name: evaluate_sql(sql, f"subgroup '{name}'", baseline, "boolean")
-            .fillna(False)
-            .to_numpy(bool)
+            name: holds(sql, f"subgroup '{name}'", baseline)
             for name, sql in settings.subgroups.items()
         },
         q_regressor=_regressor(settings.q_model, study.seed),
@@ -93,7 +93,7 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
     per_episode = per_episode.assign(row=first[per_episode["episode"]])
     per_episode[["policy", "row", "log_weight"]].to_parquet(folder / "weights.parquet")
     patients = store.decisions["patient_id"].to_numpy()[per_episode["row"]]
-    _write_influential(per_episode.assign(patient_id=patients), folder / "restricted")
+    _write_influential(per_episode.assign(patient_id=patients), folder)
     return dict(result.primary["verdict"].drop(CURRENT_PRACTICE))
 
 
@@ -101,9 +101,7 @@ def _write_influential(per_episode: pd.DataFrame, folder: Path) -> None:
     totals = per_episode.groupby(["policy", "patient_id"], as_index=False)["influence"].sum()
     ranked = totals.sort_values("influence", key=np.abs, ascending=False, kind="stable")
     top = ranked.groupby("policy").head(INFLUENTIAL_PATIENTS).sort_values("policy", kind="stable")
-    folder.mkdir()
-    text = to_csv(list(top.columns), top.itertuples(index=False))
-    (folder / "influential_patients.csv").write_text(text, encoding="utf-8")
+    write_restricted(folder, "influential_patients", top)
 
 
 def _regressor(name: str, seed: int) -> Any:

@@ -12,7 +12,7 @@ from practica.errors import InputError
 from practica.features.rules import Rule, label_probabilities
 from practica.orchestration.steps.behavior import behavior_step_name
 from practica.orchestration.steps.step import (
-    DATA_CHECKS,
+    CATALOGUE,
     FEATURE_TABLES,
     MODEL_CODE,
     Metadata,
@@ -47,7 +47,7 @@ def policy_steps(study: Study) -> list[Step]:
             f"Deriving the policy {policy.name}",
             partial(_derive, policy),
             tables=FEATURE_TABLES,
-            after=(DATA_CHECKS, *map(behavior_step_name, _models_for(policy, study))),
+            after=(CATALOGUE, *map(behavior_step_name, _models_for(policy, study))),
             settings=policy,
             code=MODEL_CODE,
         )
@@ -57,13 +57,13 @@ def policy_steps(study: Study) -> list[Step]:
 
 def restore_policy(definition: dict[str, Any]) -> "PolicyFunction":
     """The policy that a row of the table `policies` defines."""
-    from practica.models.behavior.catalogue import model_from_json
     from practica.models.policies.most_common import MostCommon
     from practica.models.policies.uniform import Uniform
+    from practica.models.saving import from_json
 
     match definition["kind"]:
         case "most_common":
-            model = model_from_json(definition["saved"])
+            model = from_json(definition["saved"])
             return MostCommon(model, definition["actions"], definition["k"])
         case "random":
             return Uniform(np.array(definition["offered"]))
@@ -77,7 +77,7 @@ def restore_policy(definition: dict[str, Any]) -> "PolicyFunction":
 def _models_for(policy: Policy, study: Study) -> list[str]:
     if policy.kind != "most_common":
         return []
-    return [policy.model] if policy.model else list(study.behavior_models)
+    return [policy.model] if policy.model else [m.kind for m in study.behavior_models]
 
 
 def _derive(policy: Policy, pipeline: "Pipeline", folder: Path) -> Metadata:

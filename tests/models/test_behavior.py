@@ -5,14 +5,17 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from practica.errors import InputError
-from practica.models import CalibratedTree, MostCommon, SwitchTree
-from practica.models.behavior.catalogue import model_from_json, model_to_json
-from practica.models.behavior.scores import auroc, log_loss, static_calibration_error
+from practica.models import CalibratedTree, MostCommon, SwitchTree, from_json, to_json
+from practica.models.behavior.scores import METRICS, with_interval
 from practica.models.encoding import one_hot
 from practica.models.policies.most_common import top_k
 from practica.models.simulators.rheumatoid_arthritis import ACTIONS, RheumatoidArthritis
 from practica.models.trees.binning import BinnedFeatures
 from practica.models.trees.grower import grow_tree
+
+
+def score(metric, shares, taken):
+    return METRICS[metric](shares, taken).mean()
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -62,9 +65,9 @@ def test_models_are_calibrated_near_the_true_policy_and_reload(kind):
         pd.Index(model.classes_).get_indexer(test["action"]),
     )
     np.testing.assert_allclose(predicted.sum(axis=1), 1)
-    assert static_calibration_error(predicted, taken) < 0.01
-    assert log_loss(predicted, taken) < -np.log(test["propensity"]).mean() + 0.08
-    reloaded = model_from_json(model_to_json(model))
+    assert score("sce", predicted, taken) < 0.01
+    assert score("log_loss", predicted, taken) < -np.log(test["propensity"]).mean() + 0.08
+    reloaded = from_json(to_json(model))
     np.testing.assert_array_equal(reloaded.predict_proba(test[columns]), predicted)
     commonest = MostCommon(model, ACTIONS)(test[columns]).argmax(axis=1)
     assert (commonest == simulator.behavior(test).argmax(axis=1)).mean() > 0.95
@@ -84,7 +87,7 @@ def test_the_printed_leaf_is_the_leaf_that_predicts():
 
     def holds(condition):
         name, relation, value = (
-            condition.removesuffix(" or missing").replace("is not", "isnt").split(" ")
+            condition.removesuffix(" (or missing)").replace("is not", "isnt").split(" ")
         )
         cells = states[name]
         if value in ("missing", "measured"):
@@ -92,9 +95,9 @@ def test_the_printed_leaf_is_the_leaf_that_predicts():
         if relation in ("is", "isnt"):
             return (cells == value) == (relation == "is")
         met = cells <= float(value) if relation == "≤" else cells > float(value)
-        return met | (cells.isna() & condition.endswith("or missing"))
+        return met | (cells.isna() & condition.endswith("(or missing)"))
 
-    for rule in model.rules().itertuples():
+    for rule in model.explain().itertuples():
         rows = np.all([holds(condition) for condition in rule.conditions.split("; ")], axis=0)
         assert (rows == (model.apply(states) == rule.leaf)).all()
         assert (rule.decisions, {rule.action}) == (rows.sum(), set(action[rows]))
@@ -117,12 +120,36 @@ def test_switch_tree_follows_equations_3_5_and_3_6():
 
 def test_a_model_from_a_newer_release_is_refused():
     with pytest.raises(InputError, match="newer practica"):
-        model_from_json('{"format": 99}')
+        from_json('{"format": 99}')
 
 
 def test_top_k_and_scores_by_hand():
     np.testing.assert_allclose(top_k(np.array([[0.2, 0.6, 0.2]]), 2), [[0.25, 0.75, 0]])
     rng = np.random.default_rng(0)
     shares, taken = rng.dirichlet([1] * 3, 99), rng.integers(3, size=99)
-    assert auroc(shares, taken) == pytest.approx(roc_auc_score(taken, shares, multi_class="ovr"))
-    assert static_calibration_error(np.tile([0.75, 0.25], (4, 1)), np.array([0, 0, 1, 1])) == 0.25
+    assert score("auroc", shares, taken) == pytest.approx(
+        roc_auc_score(taken, shares, multi_class="ovr")
+    )
+    assert score("sce", np.tile([0.75, 0.25], (4, 1)), np.array([0, 0, 1, 1])) == 0.25
+
+
+@pytest.mark.parametrize("metric", ["auroc", "log_loss"])
+def test_intervals_cover_when_a_patients_rows_are_alike(metric):
+    def sample(patients, seed):
+        rng = np.random.default_rng(seed)
+        shares = rng.dirichlet([1] * 3, patients)
+        taken = (rng.random((patients, 1)) > shares.cumsum(axis=1)).sum(axis=1)
+        patient = np.repeat(np.arange(patients), 5)
+        return with_interval(
+            METRICS[metric](shares[patient], taken[patient]), patient, metric == "auroc"
+        )
+
+    truth = sample(40_000, 0)[0]
+    covered = [low < truth < high for _, low, high in (sample(150, s) for s in range(1, 301))]
+    assert 0.92 <= np.mean(covered) <= 0.98
+
+
+def test_no_reliance_among_few_patients_is_not_certain():
+    assert with_interval(np.zeros(40), np.arange(40) // 2, True) == pytest.approx(
+        (0, 0, 0.18), abs=0.01
+    )

@@ -132,6 +132,7 @@ def test_only_what_depends_on_a_change_is_recomputed(copy):
         "trajectories",
         "history_features",
         "data_checks",
+        "feature_catalogue",
     }
     registry().iloc[3:].to_csv(copy / "visits.csv", index=False)
     assert "visit_rows" in run(copy, "trajectories").computed

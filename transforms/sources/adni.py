@@ -49,6 +49,13 @@ def plan(source: AdniSource, study: Study) -> SourcePlan:
         cohort_columns=COVARIATES,
         actions=["no MRI", "MRI"],
         visits=("adni_visits", "exam_date"),
+        described={
+            "cdr_band": ("CDR-SB band", ""),
+            "previous_mri": ("previous MRI result", ""),
+            "age": ("age", "years"),
+            "education": ("education", "years"),
+            "apoe4": ("APOE4 alleles", ""),
+        },
         variables={
             "duplicates": {"keep": source.duplicates},
             "hippocampus": {"mean": source.hippocampus_mean, "sd": source.hippocampus_sd},

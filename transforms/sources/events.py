@@ -95,6 +95,7 @@ def plan(source: EventsSource, study: Study) -> SourcePlan:
         reward=Sql(source.reward, "source.reward", fields, True) if source.reward else None,
         cohort_columns=list(source.covariates),
         actions=labels and list(dict.fromkeys(source.relabel.get(x, x) for x in labels)),
+        carried=[n for n, m in source.covariates.items() if m.summary == "last" and not m.static],
         variables={
             "grid": {
                 "start": variables("start"),

@@ -45,6 +45,10 @@ def plan(source: MimicSource, study: Study) -> SourcePlan:
         ],
         ranges={"age": (18, 90), "sofa": (0, 24)}
         | {r["concept"]: (float(r["low"]), float(r["high"])) for r in rows if r["kind"] == "last"},
+        described={name: (name.replace("_", " "), "") for name in covariates}
+        | {row["concept"]: (row["concept"].replace("_", " "), row["unit"]) for row in rows}
+        | {"age": ("age", "years"), "sofa": ("SOFA", "points")},
+        carried=[row["concept"] for row in rows if row["kind"] == "last"],
         variables={
             "extra_concepts": dictionary.extra_concepts,
             "extra_items": dictionary.extra_items,

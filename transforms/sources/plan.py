@@ -62,6 +62,10 @@ class SourcePlan:
     actions: list[str] | None = None
     """Every action, where that does not depend on the data."""
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    described: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Covariates' clinical names and units."""
+    carried: Collection[str] = ()
+    """Covariates that may be older than their decision. Each has a field X__measured, its time."""
     visits: tuple[str, str] = ("decisions", "decision_time")
     """The model that holds every visit, those that are no decision too, and its time column."""
 

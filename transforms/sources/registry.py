@@ -26,6 +26,15 @@ ACTIONS = [
     *("no DMARD", "csDMARD", "TNF mono", "TNF combo", "non-TNF mono", "non-TNF combo"),
     *("JAK mono", "JAK combo", "other"),
 ]
+DESCRIBED = {
+    "age": ("age", "years"),
+    "cdai": ("CDAI", ""),
+    "tender_joints": ("tender joint count", ""),
+    "swollen_joints": ("swollen joint count", ""),
+    "patient_global": ("patient's global score", "cm"),
+    "evaluator_global": ("evaluator's global score", "cm"),
+    "on_csdmard": ("csDMARD use", ""),
+}
 Columns = dict[str, pd.Series]
 
 
@@ -107,6 +116,7 @@ def plan(source: RegistrySource, study: Study) -> SourcePlan:
         actions=ACTIONS,
         visits=("registry_visits", "visit_date"),
         ranges={"cdai": (0, 76)},
+        described=DESCRIBED,
         variables={
             "duplicates": {"keep": source.duplicates},
             "extra_drugs": [{"name": k, "drug_class": v} for k, v in source.drugs.items()],

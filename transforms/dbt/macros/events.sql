@@ -32,6 +32,7 @@ group by all
 select
     grid.patient_id,
     grid.stage,
+    latest.time as measured,
     case
         when {{ 'latest.time >= grid.decision_time - ' ~ span(measure.carry, dated) if measure.carry else 'true' }}
             then latest.value

@@ -7,6 +7,11 @@ to_microseconds(round(({{ amount }})::double * 3600e6)::bigint)
 ((epoch_us({{ later }}) - epoch_us({{ earlier }})) / 3600e6)
 {%- endmacro %}
 
+{#- The same in days on an axis of dates, and in its own unit on an axis of numbers. -#}
+{% macro elapsed(earlier, later, dated) -%}
+{{ hours_between(earlier, later) ~ ' / 24' if dated else later ~ ' - ' ~ earlier }}
+{%- endmacro %}
+
 {#- The end of the half-open clock hour that holds a time: 10:00 and 10:59 both give 11:00. -#}
 {% macro hour_end(time) -%}
 (date_trunc('hour', {{ time }}) + interval 1 hour)

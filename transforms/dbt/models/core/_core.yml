@@ -48,7 +48,9 @@ models:
         data_tests: [not_null]
 
   - name: trajectories
-    description: One row per decision of the cohort, with each covariate under its own name.
+    description: >
+      One row per decision of the cohort, with each covariate under its own name. Where a value
+      can be older than its decision, X__measured gives its time.
     config: {meta: {publish: true}}
     data_tests:
       - unique_together: {arguments: {columns: [episode_id, stage]}}
@@ -64,13 +66,7 @@ models:
 
   - name: history_features
     description: >
-      What was known at each decision. Beside the current covariates: X__lagN is X at N decisions
-      before, X__mean and X__max run up to this decision, and given__A counts earlier uses of A.
+      What was known at each decision. `feature_catalogue` describes every column.
     config: {meta: {publish: true, study_sql: the covariates}}
     columns:
       - {name: episode_id, description: The episode.}
-      - {name: stage, description: "The decision's number in its episode, from 1."}
-      - {name: previous_action, description: The action before; NULL at stage 1.}
-      - {name: stages_on_action, description: For how many decisions in a row it had been chosen.}
-      - {name: time_since_previous, description: "Days, or the source's unit, since that decision."}
-      - {name: calendar_year, description: "The real year, where the source reveals it."}

@@ -1,5 +1,6 @@
 {%- set trajectories = ref('trajectories') %}
 {%- set types = column_types(trajectories) %}
+{%- set dated = types.decision_time == 'TIMESTAMP' %}
 {%- set history = var('history') %}
 {%- set actions = history.actions or (run_query(
     'select distinct action from ' ~ trajectories ~ ' where action is not null order by action'
@@ -22,16 +23,15 @@ select
     {% endfor -%}
     lag(action) over episode as previous_action,
     coalesce(stage - max("run start") over earlier, 0) as stages_on_action,
-    {% if types.decision_time == 'TIMESTAMP' -%}
-    {{ hours_between('lag(decision_time) over episode', 'decision_time') }} / 24
-    {%- else -%}
-    decision_time - lag(decision_time) over episode
-    {%- endif %} as time_since_previous,
+    {{ elapsed('lag(decision_time) over episode', 'decision_time', dated) }} as time_since_previous,
     {% for lag in range(1, (history.lags or 0) + 1) -%}
     lag(action, {{ lag + 1 }}) over episode as action__lag{{ lag + 1 }},
     {% endfor -%}
     {% for covariate in var('covariates') or [] -%}
     {% set column = name(covariate.name) -%}
+    {% set measured = name(covariate.name ~ '__measured') if covariate.carried else 'decision_time' -%}
+    {{ elapsed('max(if(' ~ column ~ ' is not null, ' ~ measured ~ ', null)) over so_far', 'decision_time', dated) }}
+        as {{ name(covariate.name ~ '__since') }},
     {% for lag in range(1, history.lags + 1) -%}
     lag({{ column }}, {{ lag }}) over episode as {{ name(covariate.name ~ '__lag' ~ lag) }},
     {% endfor -%}

@@ -79,6 +79,9 @@ select
     struct_pack(
         {% for label, measure, before in columns -%}
         {{ name(label) }} := measure_{{ loop.index }}.value,
+        {% if before and measure.summary == 'last' and not measure.static -%}
+        {{ name(label ~ '__measured') }} := measure_{{ loop.index }}.measured,
+        {% endif -%}
         {% endfor -%}
         "patient row" := patient_id
     ) as fields

@@ -35,6 +35,7 @@ summarised as (
         stage,
         concept,
         arg_max(value, (charted_at, value)) as last_value,
+        max(charted_at) as measured_at,
         round(sum(value), 6) as sum_value
     from reach
     group by all
@@ -45,6 +46,7 @@ select
     stage,
     {% for concept in concepts -%}
     max({{ concept.kind }}_value) filter (concept = {{ text(concept.name) }}) as {{ name(concept.name) }},
+    max(measured_at) filter (concept = {{ text(concept.name) }}) as {{ name(concept.name ~ '__measured') }},
     {% endfor %}
 from grid
 left join summarised using (stay_id, stage)

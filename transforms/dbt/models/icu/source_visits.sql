@@ -65,6 +65,7 @@ select
     struct_pack(
         {% for concept in var('state_concepts') or [] -%}
         {{ name(concept.name) }} := measured.{{ name(concept.name) }},
+        {{ name(concept.name ~ '__measured') }} := measured.{{ name(concept.name ~ '__measured') }},
         {% endfor -%}
         {% for axis in axes -%}
         {{ name(axis.name ~ '_before') }} := doses.{{ name(axis.name ~ '_before') }},

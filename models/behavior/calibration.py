@@ -1,0 +1,32 @@
+"""Held-out patients, and the temperature that calibrates predictions on them."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from practica.models.arrays import Bools, Floats, Ints
+from practica.models.folds import patient_folds
+
+HELD_OUT_FOLDS = 5
+
+
+def split_patients(patient: Ints, seed: int) -> tuple[Bools, Bools]:
+    """The rows to train on, and those of a fifth of the patients. A lone patient is both."""
+    held_out = patient_folds(patient, HELD_OUT_FOLDS, seed) == 0
+    return (held_out if held_out.all() else ~held_out), held_out
+
+
+def total_loss(log_shares: Floats, counts: Floats, power: float = 1.0) -> float:
+    """The summed log loss of `counts` (rows x classes), with probabilities raised to `power`."""
+    return -float((counts * log_softmax(power * log_shares, axis=1)).sum())
+
+
+def calibrate(log_shares: Floats, counts: Floats) -> tuple[float, float]:
+    """The best power to raise the probabilities to, and the mean log loss with it."""
+
+    def penalised(power: float) -> float:
+        # The penalty keeps the power at 1 when there is too little data to move it.
+        return total_loss(log_shares, counts, power) + 5 * float(np.log(power)) ** 2
+
+    power = float(minimize_scalar(penalised, bounds=(0.2, 3), options={"xatol": 1e-3}).x)
+    return power, total_loss(log_shares, counts, power) / float(counts.sum())

@@ -1,0 +1,86 @@
+"""A test on one feature, which reads the same in words, in SQL and on a frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import ceil, floor, log10
+
+import numpy as np
+import pandas as pd
+
+from practica.models.arrays import Bools
+
+# A feature's clinical name and its unit, which may be empty.
+Names = Mapping[str, tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A number is `above` the threshold or not; or a feature is (`above`) its `category` or not.
+
+    `if_missing` is the answer for a missing number. A missing category equals none.
+    """
+
+    feature: str
+    category: str | None
+    threshold: float
+    above: bool
+    if_missing: bool = False
+
+    def holds(self, states: pd.DataFrame) -> Bools:
+        values = states[self.feature]
+        if self.category is not None:
+            return np.asarray((values.astype("str") == self.category) == self.above)
+        numbers = values.to_numpy(float, na_value=np.nan)
+        return np.where(
+            np.isnan(numbers), self.if_missing, (numbers > self.threshold) == self.above
+        )
+
+    def negated(self) -> "Condition":
+        return replace(self, above=not self.above, if_missing=not self.if_missing)
+
+    def text(self, names: Names | None = None) -> str:
+        name, unit = (names or {}).get(self.feature, (self.feature, ""))
+        if self.category is not None:
+            return f"{name} is {'' if self.above else 'not '}{self.category}"
+        if np.isinf(self.threshold):
+            return f"{name} is {'missing' if self.if_missing else 'measured'}"
+        test = f"{name} {'>' if self.above else '≤'} {self.threshold:z.15g} {unit}".rstrip()
+        return test + " (or missing)" * self.if_missing
+
+    def sql(self) -> str:
+        """Never NULL."""
+        column = sql_name(self.feature)
+        if self.category is not None:
+            relation = "is not distinct from" if self.above else "is distinct from"
+            return f"({column} {relation} {sql_text(self.category)})"
+        if np.isinf(self.threshold):
+            return f"({column} is {'' if self.if_missing else 'not '}null)"
+        test = f"{column}::double {'>' if self.above else '<='} {sql_number(self.threshold)}"
+        return f"coalesce({test}, {str(self.if_missing).lower()})"
+
+
+def sql_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def sql_text(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def sql_number(value: float) -> str:
+    """With an exponent, which makes it a double and not a decimal."""
+    text = repr(float(value))
+    return text if "e" in text else f"{text}e0"
+
+
+def roundest(low: float, high: float) -> float:
+    """The number with the fewest digits from `low` up to but not including `high`."""
+    largest = ceil(log10(max(abs(low), abs(high))))
+    for power in range(largest, largest - 15, -1):
+        for digit in (10, 5, 2):
+            step = digit * 10.0 ** (power - 1)
+            middle = floor((low + high) / 2 / step)
+            nearby = [float(f"{k * digit}e{power - 1}") for k in (middle, middle + 1)]
+            if inside := [value for value in nearby if low <= value < high]:
+                return min(inside, key=lambda value: abs(value - (low + high) / 2))
+    return float(low)

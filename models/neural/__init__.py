@@ -1,0 +1,1 @@
+"""The one torch training loop, and how data reaches it."""
