@@ -41,9 +41,12 @@ def section(schema: dict[str, Any]) -> Iterator[str]:
     for key, field in schema["properties"].items():
         default = "" if field.get("default") is None else f"`{json.dumps(field['default'])}`"
         default = "required" if key in schema.get("required", ()) else default
+        if key in ("policies", "state") and default == "required":
+            default = ""
         if key == "name" and schema["title"].endswith("Policy"):
             default = "its kind"
-        yield f"| `{key}` | {kind(field)} | {default} | {field.get('description', '')} |"
+        meaning = " ".join(field.get("description", "").split())
+        yield f"| `{key}` | {kind(field)} | {default} | {meaning} |"
     yield ""
 
 

@@ -16,3 +16,5 @@ policies:
   - {name: always ZDV + ddI, kind: rule, sql: "'ZDV + ddI'"}
   - {name: always ZDV + ddC, kind: rule, sql: "'ZDV + ddC'"}
   - {name: always ddI, kind: rule, sql: "'ddI'"}
+  - {name: learned list, kind: decision_list}
+  - {kind: amended_practice}

@@ -25,5 +25,7 @@ cohort:
 policies:
   - {name: always SMM, kind: rule, sql: "'SMM'"}
   - {name: always EMM, kind: rule, sql: "'EMM'"}
+  - {name: learned list, kind: decision_list}
+  - {kind: amended_practice}
 evaluation:
   min_ess: 50

@@ -13,5 +13,6 @@ source:
 policies:
   - {name: always MR, kind: rule, sql: "'MR'"}
   - {name: always CD, kind: rule, sql: "'CD'"}
+  - {name: learned list, kind: decision_list}
 evaluation:
   min_ess: 20  # a quarter of about 105 evaluation patients follow any one regime

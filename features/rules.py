@@ -1,6 +1,6 @@
 """A study's SQL on history features: rule policies and subgroups."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import duckdb
@@ -28,6 +28,18 @@ def evaluate_sql(sql: str, setting: str, states: pd.DataFrame, result_type: str)
 def holds(sql: str, setting: str, states: pd.DataFrame) -> np.typing.NDArray[np.bool_]:
     """NULL counts as false."""
     return np.asarray(evaluate_sql(sql, setting, states, "boolean").fillna(False), bool)
+
+
+def forbidden_actions(
+    contraindications: Mapping[str, str], actions: Sequence[str], states: pd.DataFrame
+) -> np.typing.NDArray[np.bool_]:
+    """Rows x actions."""
+    forbidden = np.zeros((len(states), len(actions)), bool)
+    for action, sql in contraindications.items():
+        if action not in actions:
+            raise InputError(f"contraindications: no action '{action}'. {suggest(action, actions)}")
+        forbidden[:, actions.index(action)] = holds(sql, f"contraindication '{action}'", states)
+    return forbidden
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from math import ceil, floor, log10
 import numpy as np
 import pandas as pd
 
-from practica.models.arrays import Bools
+from practica.models.arrays import Bools, Floats
 
 # A feature's clinical name and its unit, which may be empty.
 Names = Mapping[str, tuple[str, str]]
@@ -30,10 +30,12 @@ class Condition:
         values = states[self.feature]
         if self.category is not None:
             return np.asarray((values.astype("str") == self.category) == self.above)
-        numbers = values.to_numpy(float, na_value=np.nan)
-        return np.where(
-            np.isnan(numbers), self.if_missing, (numbers > self.threshold) == self.above
-        )
+        return self.test(values.to_numpy(float, na_value=np.nan))
+
+    def test(self, numbers: Floats) -> Bools:
+        """On an encoded column, in which a category is 1 or 0."""
+        met = numbers > self.threshold if self.above else numbers <= self.threshold
+        return met | np.isnan(numbers) if self.if_missing else met
 
     def negated(self) -> "Condition":
         return replace(self, above=not self.above, if_missing=not self.if_missing)
@@ -84,3 +86,16 @@ def roundest(low: float, high: float) -> float:
             if inside := [value for value in nearby if low <= value < high]:
                 return min(inside, key=lambda value: abs(value - (low + high) / 2))
     return float(low)
+
+
+def round_cuts(values: Floats, count: int) -> list[float]:
+    """Up to `count` thresholds that part the values, each the roundest near its quantile."""
+    present = np.sort(values[~np.isnan(values)])
+    distinct = np.unique(present)
+    lows, highs = distinct[:-1], distinct[1:]
+    if len(lows) > count:
+        shares = (np.arange(1, count + 1) + np.array([[-0.3], [0.3]])) / (count + 1)
+        low, high = np.searchsorted(distinct, present[(shares * len(present)).astype(int)])
+        low = low.clip(max=len(distinct) - 2)
+        lows, highs = distinct[low], distinct[np.maximum(high, low + 1)]
+    return sorted({roundest(*span) for span in zip(lows.tolist(), highs.tolist(), strict=True)})

@@ -74,6 +74,18 @@ class Standardiser:
         return np.asarray(np.clip((self._filled(matrix) - self.centre) / self.scale, -5, 5))
 
 
+class Scaling:
+    """States as the standardised, gapless numbers that most models take."""
+
+    def __init__(self, states: pd.DataFrame) -> None:
+        self.encoder = Encoder.fit(states)
+        self.standardiser = Standardiser(self.encoder.transform(states))
+
+    def __call__(self, states: pd.DataFrame) -> Floats:
+        features = self.standardiser(self.encoder.transform(states))
+        return features if features.shape[1] else np.zeros((len(states), 1), np.float32)
+
+
 def distinct_rows(matrix: Floats) -> tuple[Floats, Ints]:
     """The distinct rows, and each row's index among them. Discrete states shrink a lot."""
     if matrix.shape[1] == 0:

@@ -80,3 +80,16 @@ class Episodes:
     @property
     def row_patient(self) -> Ints:
         return self.patient[self.layout.episode]
+
+    def select(self, episodes: Ints) -> "Episodes":
+        rows = self.layout.rows_of(episodes)
+        return Episodes(
+            Layout(self.layout.lengths[episodes]),
+            self.states.iloc[rows].reset_index(drop=True),
+            self.actions,
+            self.action[rows],
+            self.reward[rows],
+            self.patient[episodes],
+            self.died[episodes],
+            self.censored[episodes],
+        )

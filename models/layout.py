@@ -30,6 +30,11 @@ class Layout:
     def is_last(self) -> Bools:
         return np.asarray(self.stage == self.lengths[self.episode] - 1)
 
+    def rows_of(self, episodes: Ints) -> Ints:
+        """The rows of these episodes, in their order."""
+        chosen = Layout(self.lengths[episodes])
+        return np.asarray(self.first[episodes][chosen.episode] + chosen.stage)
+
     def total(self, values: Floats | Bools) -> Floats:
         """The sum over each episode."""
         return np.bincount(self.episode, values, self.n_episodes).astype(float)

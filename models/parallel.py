@@ -24,3 +24,19 @@ def running_on(mapper: Mapper) -> Iterator[None]:
         yield
     finally:
         _mapper.reset(token)
+
+
+def run_alone(work: Callable[[], Result], uses_torch: bool) -> Result:
+    """Do `work` with one thread of each numerical library, from now on.
+
+    Jobs fill the cores between them, and sums then do not depend on how many there are.
+    """
+    import scipy.linalg  # noqa: F401  Its library must be loaded before it can be limited.
+    from threadpoolctl import threadpool_limits
+
+    if uses_torch:
+        import torch
+
+        torch.set_num_threads(1)
+    threadpool_limits(1)
+    return work()

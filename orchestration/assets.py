@@ -1,7 +1,8 @@
 """A study as Dagster assets: a thin layer over the pipeline's steps."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from textwrap import indent
 from typing import Any
 
 import dagster as dg
@@ -63,9 +64,15 @@ def definitions(layout: Pipeline, start: Callable[[], Run]) -> dg.Definitions:
     """The assets are those of `layout`. `start` gives each run a pipeline to compute with."""
 
     @dg.resource
-    def run() -> Iterator[Run]:
+    def run(context: dg.InitResourceContext) -> Iterator[Run]:
         with layout.workspace.locked():
-            yield start()
+            started = start()
+            pipeline, selected = started.pipeline, context.run and context.run.asset_selection
+            pipeline.wanted = [
+                s for s in pipeline.steps if not selected or asset_key(pipeline, s) in selected
+            ]
+            with closing(pipeline.workers):
+                yield started
 
     steps = [
         _step_asset(layout, step) for step in layout.steps.values() if step.name != DATA_CHECKS
@@ -175,6 +182,9 @@ def _step_asset(layout: Pipeline, step: Step) -> dg.AssetsDefinition:
     def compute(context: dg.AssetExecutionContext):  # type: ignore[no-untyped-def]
         with context.resources.run.op(context.op_execution_context) as pipeline:
             metadata = pipeline.run(step.name) | {"computed": step.name in pipeline.computed}
+            if "preview" in metadata:
+                # Indented, so that Markdown shows labels from the data as they are.
+                metadata["preview"] = dg.MetadataValue.md(indent(metadata["preview"], "    "))
             yield _materialised(key, pipeline.fingerprint(step.name), metadata)
 
     return compute

@@ -96,12 +96,16 @@ def recommend(
     folder: Folder,
     file: Annotated[Path, typer.Argument(help="Data shaped like the study's source.")],
     policy: Annotated[str, typer.Option(metavar="NAME")],
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each answer's rule, and any warning.")
+    ] = False,
 ) -> None:
     """Print a policy's advice for each patient's latest visit. An empty action is usual care."""
     from practica.orchestration.recommend import recommend as advise
-    from practica.orchestration.spreadsheet import to_csv
+    from practica.orchestration.spreadsheet import frame_to_csv
 
-    print(to_csv(["patient_id", "action", "probability"], advise(folder, file, policy)), end="")
+    advice = advise(folder, file, policy)
+    print(frame_to_csv(advice if explain else advice.iloc[:, :3]), end="")
 
 
 @app.command()

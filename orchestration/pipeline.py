@@ -5,8 +5,9 @@ import shutil
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from practica.console import announce
@@ -15,16 +16,22 @@ from practica.features.checks import describe_failures
 from practica.features.rows import Rows
 from practica.features.store import FeatureStore
 from practica.fingerprint import code_fingerprint, fingerprint
+from practica.orchestration.recipes import experience
 from practica.orchestration.steps.behavior import behavior_steps
 from practica.orchestration.steps.catalogue import catalogue_step
 from practica.orchestration.steps.checks import checks_step
 from practica.orchestration.steps.evaluation import evaluation_step
 from practica.orchestration.steps.policies import policy_steps
+from practica.orchestration.steps.repeats import repeat_steps
 from practica.orchestration.steps.reporting import monitoring_step, report_step
 from practica.orchestration.steps.step import CATALOGUE, DATA_CHECKS, LAYERS, Layer, Metadata
+from practica.orchestration.workers import Workers
 from practica.study import Study
 from practica.transforms.transformation import Transformation
 from practica.workspace import Workspace
+
+if TYPE_CHECKING:
+    from practica.models.policies.experience import Experience
 
 
 class Pipeline:
@@ -39,9 +46,13 @@ class Pipeline:
             *behavior_steps(study),
             *policy_steps(study),
         ]
-        steps += [evaluation_step(study), monitoring_step(study)]
+        steps += [evaluation_step(study), *repeat_steps(study), monitoring_step(study)]
         self.steps = {step.name: step for step in (*steps, report_step(study, steps))}
         self.computed: list[str] = []
+        self.workers = Workers(study.workers)
+        self.wanted: list[str] = []
+        """The steps that this run will ask for, whose jobs may start early."""
+        self._started: dict[str, Any] = {}
         self._fingerprints: dict[str, str] = {}
 
     def selection(self, until: Layer) -> tuple[list[str], list[str]]:
@@ -62,7 +73,7 @@ class Pipeline:
             self._fingerprints[name] = fingerprint(
                 name,
                 step.settings,
-                code_fingerprint("practica", "practica.orchestration.steps", "pandas", *step.code),
+                code_fingerprint("practica", "practica.orchestration", "pandas", *step.code),
                 [self.transformation.model_fingerprint(table) for table in step.tables],
                 [self.fingerprint(earlier) for earlier in inputs],
             )
@@ -121,10 +132,23 @@ class Pipeline:
         }
 
     def outcome(self, name: str) -> Any:
-        """What the step's job returned."""
-        job = self.steps[name].job
-        assert job is not None
-        return job(self).work()
+        """What the step's job returned. Others that are ready start too, while it is awaited."""
+        done = self.current_steps()
+        for other in dict.fromkeys([name, *self.wanted]):
+            step = self.steps[other]
+            ready = other not in (*done, *self._started) and set(step.after) <= set(done)
+            if step.job and ready and (other == name or len(self._started) <= self.workers.size):
+                self._started[other] = self.workers.submit(step.job(self))
+        return self._started.pop(name).result()
+
+    @cached_property
+    def experience(self) -> "Experience":
+        return experience(self)
+
+    @cached_property
+    def development(self) -> "Experience":
+        first = self.experience.episodes.layout.first
+        return self.experience.select(np.flatnonzero(self.store.development[first]))
 
     @cached_property
     def rows(self) -> Rows:

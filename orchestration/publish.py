@@ -18,7 +18,7 @@ from practica.transforms.database import connect, identifier, literal
 from practica.workspace import FORMAT_VERSION, write_atomically
 
 KEPT_IN_HISTORY = ("behavior_models", "behavior_scores", "policies", "policy_values", "monitoring")
-RESTRICTED = ("influential_patients.csv", "prototype_courses.csv")
+RESTRICTED = ("influential_patients.csv", "prototype_courses.csv", "prototype_map.csv")
 
 
 def _contents(pipeline: Pipeline) -> tuple[list[str], list[str], str]:

@@ -11,70 +11,102 @@ import pandas as pd
 from practica.console import announce
 from practica.errors import InputError, suggest
 from practica.features.rows import plain_types
+from practica.features.store import clinical_names
 from practica.models.policies.policy import usual_care
-from practica.orchestration.query import query
-from practica.orchestration.steps.policies import restore_policy
+from practica.models.saving import from_json
+from practica.orchestration.stored_policy import StoredPolicy
 from practica.study import Study
+from practica.transforms.database import open_warehouse
 from practica.transforms.source_plans import column_name
 from practica.transforms.transformation import Transformation
 
+COLUMNS = ["patient_id", "action", "probability", "reason", "warning"]
+OUTSIDE = "the latest visit is outside the cohort"
 
-def recommend(folder: Path, data: Path, policy: str) -> list[tuple[Any, str, float]]:
-    """(patient, action, probability) for each patient's latest visit, likeliest first.
+
+def recommend(folder: Path, data: Path, policy: str) -> pd.DataFrame:
+    """A row per patient and action, for each patient's latest visit, likeliest first.
 
     An empty action is usual care, which is also the answer where that visit is outside the cohort.
+    `reason` is the rule or leaf behind it. `warning` says if the state is unlike any in training.
     """
-    published = {name for (name,) in query(folder, "select table_name from duckdb_tables()")[1]}
-    saved = (
-        dict(query(folder, "select policy, definition from policies")[1])
-        if "policies" in published
-        else {}
-    )
-    if policy not in saved:
-        hint = suggest(policy, saved) if saved else "The last run derived none."
-        raise InputError(f"There is no policy '{policy}' in {folder}. {hint}")
-    definition = json.loads(saved[policy])
-    advise = restore_policy(definition)
-    types = dict(
-        query(folder, "select column_name, column_type from (describe history_features)")[1]
-    )
-    study = _serving_study(
-        json.loads(query(folder, "select settings from study")[1][0][0]), data, types
-    )
+    with open_warehouse(folder, "policies") as db:
+        saved = dict(db.execute("select policy, definition from policies").fetchall())
+        if policy not in saved:
+            raise InputError(f"There is no policy '{policy}' in {folder}. {suggest(policy, saved)}")
+        types = dict(
+            db.execute(
+                "select column_name, column_type from (describe history_features)"
+            ).fetchall()
+        )
+        ((settings,),) = db.execute("select settings from study").fetchall()
+        names = clinical_names(db.execute("from feature_catalogue").df())
+        tables = {
+            name for (name,) in db.execute("select table_name from duckdb_tables()").fetchall()
+        }
+        novelty, horizon = None, np.inf
+        if "training_states" in tables:
+            novelty = from_json(db.execute("from training_states").fetchall()[0][0])
+        if "evaluation_summary" in tables:
+            ((horizon,),) = db.execute("select horizon from evaluation_summary").fetchall()
+            asked = "select verdict from policy_diagnostics where policy = ?"
+            ((verdict,),) = db.execute(asked, [policy]).fetchall()
+            announce(f"The study's verdict on {policy}: {verdict}.")
+    advise = StoredPolicy(saved[policy])
+    study = _serving_study(json.loads(settings), data, types)
+    episodes, everyone = latest_episodes(study, data, advise.actions)
+    patients = episodes.pop("patient id")
+    last = ~patients.duplicated(keep="last").to_numpy()
+    rows = [(patient, "", 1.0, OUTSIDE, "") for patient in everyone[~everyone.isin(patients)]]
+    if rows:
+        announce(f"{len(rows)} patients' latest visits are outside the cohort, so get usual care.")
+    if not last.any():
+        return pd.DataFrame(rows, columns=COLUMNS)
 
+    states = _as_in_training(plain_types(episodes), types, data)
+    advice, latest = advise(states)[last], states[last]
+    warnings = novelty.warnings(latest, names) if novelty else pd.Series("", latest.index)
+    warnings[latest["stage"] > horizon] += "; this stage lies beyond those that were evaluated"
+    warnings = warnings.str.removeprefix("; ")
+    if flagged := (warnings != "").sum():
+        announce(f"{flagged} patients' states are unlike any evaluated. --explain says how.")
+    shares, labels = np.column_stack([advice, usual_care(advice)]), [*advise.actions, ""]
+    notes = zip(advise.reasons(states, names)[last], warnings, strict=True)
+    advised = [
+        (patient, labels[k], round(float(row[k]), 6), *note)
+        for patient, row, note in zip(patients[last], shares, notes, strict=True)
+        for k in np.argsort(-row, kind="stable")
+        if row[k] > 0
+    ]
+    return pd.DataFrame(advised + rows, columns=COLUMNS)
+
+
+def latest_episodes(study: Study, data: Path, actions: list[str]) -> tuple[pd.DataFrame, pd.Series]:
+    """The features of each episode that ends at its patient's latest visit; and every patient."""
     with tempfile.TemporaryDirectory() as scratch:
         transformation = Transformation(study, Path(scratch))
-        transformation.variables["history"]["actions"] = definition["actions"]
+        transformation.variables["history"]["actions"] = actions
         if "wide" in transformation.variables:
             transformation.variables["wide"]["pending"] = True
         transformation.variables["reward"] = {"sql": None}
         transformation.build(["history_features"])
-        _require_complete(transformation, data, definition["actions"])
+        _require_complete(transformation, data, actions)
         visits, time = transformation.plan.visits
-        latest = transformation.query(
-            f"""select patient_id as "patient id", history_features.* exclude (episode_id)
-            from history_features
-            join trajectories using (episode_id, stage)
-            semi join (select patient_id, max({time}) as decision_time from {visits} group by all)
-                using (patient_id, decision_time)
-            qualify row_number() over (partition by patient_id order by episode_id desc) = 1
-            order by patient_id"""
+        episodes = transformation.query(
+            f"""with latest as (
+                select patient_id, max(episode_id) as episode_id
+                from trajectories
+                semi join (
+                    select patient_id, max({time}) as decision_time from {visits} group by all
+                ) using (patient_id, decision_time)
+                group by patient_id
+            )
+            select patient_id as "patient id", history_features.* exclude (episode_id)
+            from history_features join latest using (episode_id)
+            order by patient_id, stage"""
         )
         everyone = transformation.query("select distinct patient_id from screening order by all")
-    patients = latest.pop("patient id")
-    outside = everyone["patient_id"][~everyone["patient_id"].isin(patients)]
-    advice = advise(_as_in_training(plain_types(latest), types, data))
-    shares, labels = np.column_stack([advice, usual_care(advice)]), [*definition["actions"], ""]
-    if len(outside):
-        announce(
-            f"{len(outside)} patients' latest visits are outside the cohort, so get usual care."
-        )
-    return [
-        (patient, labels[k], round(float(row[k]), 6))
-        for patient, row in zip(patients, shares, strict=True)
-        for k in np.argsort(-row, kind="stable")
-        if row[k] > 0
-    ] + [(patient, "", 1.0) for patient in outside]
+    return episodes, everyone["patient_id"]
 
 
 def _as_in_training(states: pd.DataFrame, types: dict[str, str], data: Path) -> pd.DataFrame:
@@ -106,7 +138,8 @@ def _serving_study(settings: dict[str, Any], data: Path, types: dict[str, str]) 
     if source["kind"] in ("visits", "wide", "ra-registry"):
         text = [name for name in source["covariates"] if types.get(column_name(name)) == "VARCHAR"]
         source["categorical"] = [*source["categorical"], *text]
-    return Study.model_validate(settings | {"source": source, "policies": []})
+    policies = [policy for policy in settings["policies"] if policy["kind"] != "columns"]
+    return Study.model_validate(settings | {"source": source, "policies": policies})
 
 
 def _require_complete(transformation: Transformation, data: Path, actions: list[str]) -> None:

@@ -93,7 +93,80 @@ policies:
   policy: The policy's name.
   kind: Its kind.
   description: What it does, in words.
+  sql: For a list that is neither softened nor restricted, an expression for its action.
   definition: The policy as JSON, which `practica recommend` applies.
+policy_lines:
+  about: The lines of each decision list and amended practice, on the development patients.
+  policy: The policy's name.
+  stage: The stage that the list is for, or 0 for all.
+  line: The line, from 1. The first whose condition holds decides.
+  condition: Its condition; NULL for the last line.
+  action: What it gives.
+  patients: Development patients with a decision that it settles.
+  recurrence: The share of bootstrap refits whose list uses all of this line's features.
+  agreement: The share of decisions at which the whole list gives the best action by Q.
+  regret: The mean loss in Q from following the list and not that best action.
+  expected_cost: The list's mean cost of measurement.
+  followed_today: The share of its decisions at which clinicians already do as it says.
+  commonest_today: What they give most often there.
+  commonest_share: How often.
+policy_line_gains:
+  about: What each line of an amended practice adds to the lines above it, on evaluation patients.
+  policy: The policy's name.
+  line: The line, as in `policy_lines`.
+  gain: The added gain. A policy's lines add up to its gain.
+  gain_low: The lower end of its 95% interval.
+  gain_high: The upper end.
+policy_cases:
+  about: Each policy's primary estimate, by the leaf or prototype at the study's `case_stage`.
+  <<: &case
+    policy: The policy's name. Its parts are no findings if it is unsupported.
+    grouping: The behavior model that defines the cases.
+    case: The case's number; -1 holds what was earned before that stage.
+    label: The leaf's conditions, or the prototype.
+    patients: Evaluation patients in it.
+  share: The probability of being in it under the policy.
+  value: Its part of the value. A grouping's parts add up to the value.
+  gain: Its part of the gain.
+  gain_low: The lower end of an approximate 95% interval.
+  gain_high: The upper end.
+policy_case_actions:
+  about: In each case, over all stages, what clinicians gave beside what the policy would give.
+  <<: *case
+  action: The action.
+  clinicians: Its share of the case's decisions.
+  recommended: Its share under the policy.
+training_states:
+  about: An outline of the development states, by which `practica recommend` flags new ones.
+  saved: The outline as JSON.
+repeat_values:
+  about: Each policy on each of the study's `repeats`, derived and evaluated on that split.
+  policy: The policy's name.
+  value: The primary estimate.
+  gain: Its gain over current practice.
+  gain_low: The lower end of its 95% interval.
+  gain_high: The upper end.
+  ess: The effective number of patients.
+  verdict: The verdict on that split.
+  wis: The value by weighted importance sampling.
+  repeat: The split, from 1.
+repeat_summary:
+  about: Medians and quartiles over the splits. Quartiles are no confidence intervals.
+  policy: The policy's name.
+  repeats: The number of splits.
+  wis: The median value by weighted importance sampling.
+  wis_q1: Its lower quartile.
+  wis_q3: Its upper quartile.
+  gain: The median primary gain.
+  gain_q1: Its lower quartile.
+  gain_q3: Its upper quartile.
+  ess: The median effective number of patients.
+  ess_q1: Its lower quartile.
+  ess_q3: Its upper quartile.
+  better: The share of splits with the verdict `better`.
+  worse: The share with `worse`.
+  inconclusive: The share with `inconclusive`.
+  unsupported: The share with `unsupported`.
 policy_values:
   about: Each policy's value by every estimator. Read the row with `is_primary`.
   policy: The policy's name, or `current_practice`.

@@ -15,7 +15,7 @@ from practica.models.simulators.rheumatoid_arthritis import RheumatoidArthritis
 from practica.models.simulators.simulator import Simulator
 from practica.models.simulators.tabular import gumbel_sepsis, icu_sepsis, load_tabular
 from practica.orchestration.pipeline import Pipeline
-from practica.orchestration.steps.policies import restore_policy
+from practica.orchestration.stored_policy import StoredPolicy
 
 FROM_FILES: dict[str, Callable[[Path], Simulator]] = {
     "icu-sepsis": icu_sepsis,
@@ -30,13 +30,16 @@ source:
   kind: ra-registry
   path: .
   covariates: [seropositive, liver_disease, crp]
+features:
+  describe:
+    crp: {{name: CRP, unit: mg/L}}
+    liver_disease: {{name: liver disease}}
 horizon: {RA_HORIZON}  # about two years
 policies:
+  - {{name: amended_practice, kind: amended_practice}}
   - {{name: most_common_1, kind: most_common, k: 1}}
   - {{name: most_common_3, kind: most_common, k: 3}}
-  - name: by_serology
-    kind: rule
-    sql: case when stage = 1 and seropositive = 1 and liver_disease = 0 then 'non-TNF combo' end
+  - {{name: most_common_outcome, kind: most_common_outcome}}
   - name: jak_if_severe
     kind: rule
     sql: case when stage = 1 and cdai > 22 then 'JAK combo' end
@@ -111,9 +114,9 @@ def true_gains(
     horizon = int(tables["evaluation_summary"]["horizon"].iloc[0])
     usual, gains = simulator.true_value(None, horizon, n=patients), {}
     for name, saved in tables["policies"][["policy", "definition"]].itertuples(index=False):
-        definition = json.loads(saved)
+        policy = StoredPolicy(saved)
 
-        def follow(visits: pd.DataFrame, definition: dict[str, list[str]] = definition) -> Floats:
+        def follow(visits: pd.DataFrame, policy: StoredPolicy = policy) -> Floats:
             time = visits.get("visit_date", visits["stage"].astype(float))
             trajectories = visits[["episode_id", "stage", *simulator.covariates]].assign(
                 action=visits.get("action", pd.Series(dtype="str")).astype("string"),
@@ -121,10 +124,8 @@ def true_gains(
                 calendar_time=visits.get("visit_date", pd.NaT),
             )
             features = history_features(trajectories, project)
-            advice = restore_policy(definition)(
-                features[features["stage"] == visits["stage"].max()]
-            )
-            table = pd.DataFrame(advice, columns=definition["actions"])
+            advice = policy(features)[features["stage"] == visits["stage"].max()]
+            table = pd.DataFrame(advice, columns=policy.actions)
             return table.reindex(columns=list(simulator.actions), fill_value=0).to_numpy()  # type: ignore[no-any-return]
 
         gains[name] = simulator.true_value(None, horizon, n=patients, from_history=follow) - usual

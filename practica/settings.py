@@ -19,6 +19,7 @@ def _beside_study(path: Path, info: ValidationInfo) -> Path:
 
 
 DataPath = Annotated[Path, AfterValidator(_beside_study)]
+Name = Annotated[str, Field(pattern=r"^\w[\w .+-]*$", max_length=80)]
 Text = Annotated[str, Field(min_length=1)]
 
 

@@ -1,12 +1,15 @@
 """A study: the data, the models to fit, the policies to evaluate, and the rules to apply."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from practica.behavior_settings import BehaviorModel, ListedModel, ModelName, thesis_comparison
+from practica.behavior_settings import BehaviorModel, ListedModel, TreeName, thesis_comparison
+from practica.errors import suggest
 from practica.icu_sources import MimicSource
-from practica.settings import MAX_STAGES, Settings, Text, require_distinct
+from practica.operation_settings import Workers
+from practica.policy_settings import Policy
+from practica.settings import MAX_STAGES, Name, Settings, Text, require_distinct
 from practica.states import AGGREGATES, MAX_LAGS, lags_of, state_parts
 from practica.table_sources import (
     AdniSource,
@@ -16,7 +19,6 @@ from practica.table_sources import (
     WideSource,
 )
 
-Name = Annotated[str, Field(pattern=r"^\w[\w .+-]*$", max_length=80)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Source = VisitsSource | WideSource | EventsSource | RegistrySource | AdniSource | MimicSource
 CURRENT_PRACTICE = "current_practice"
@@ -28,67 +30,6 @@ class CohortRule(Settings):
     name: Text
     """The rule as the attrition table shows it."""
     sql: Text
-
-
-class PolicySettings(Settings):
-    name: Name
-
-    @classmethod
-    def _expand(cls, data: dict[str, Any]) -> dict[str, Any]:
-        return {"name": data.get("kind"), **data}
-
-
-class MostCommonPolicy(PolicySettings):
-    """Keep to the k treatments that the behavior model finds likeliest."""
-
-    kind: Literal["most_common"]
-    k: Annotated[int, Field(ge=1)] = 1
-    model: ModelName | None = None
-    """By default, the study's behavior model with the lowest log loss in development."""
-
-
-class RandomPolicy(PolicySettings):
-    """Every treatment equally often. In a `wide` trial, every treatment of that stage."""
-
-    kind: Literal["random"]
-
-
-class RulePolicy(PolicySettings):
-    """A guideline written as SQL."""
-
-    kind: Literal["rule"]
-    sql: Text
-    """Gives an action's label from the history features, or NULL for usual care."""
-
-
-class ColumnsPolicy(PolicySettings):
-    """A policy made elsewhere, stored beside each visit of a `visits` source."""
-
-    kind: Literal["columns"]
-    action: Text | None = None
-    """A column with the recommended action, empty for usual care."""
-    probabilities: dict[str, Text] = Field(default_factory=dict)
-    """Or, for each action, the column with its probability."""
-
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        if bool(self.action) == bool(self.probabilities):
-            raise ValueError("give either action or probabilities")
-        return self
-
-    @property
-    def columns(self) -> list[str]:
-        return [self.action] if self.action else list(self.probabilities.values())
-
-
-Policy = MostCommonPolicy | RandomPolicy | RulePolicy | ColumnsPolicy
-
-
-def _default_policies() -> list[Policy]:
-    return [
-        *(MostCommonPolicy(name=f"most_common_{k}", kind="most_common", k=k) for k in (1, 2, 3)),
-        RandomPolicy(name="random", kind="random"),
-    ]
 
 
 class Description(Settings):
@@ -132,6 +73,8 @@ class Evaluation(Settings):
     resamples: Annotated[int, Field(ge=200, le=100_000)] = 1000
     subgroups: dict[Text, Text] = Field(default_factory=dict)
     """Names with SQL on the first decision's features."""
+    case_stage: Annotated[int, Field(ge=1)] = 1
+    """Values are broken down by the leaf or prototype that an episode is in at this stage."""
 
 
 class Study(Settings):
@@ -148,10 +91,16 @@ class Study(Settings):
     )
     compare_states: bool = False
     """Also score logistic, tree and mlp on seven states, and the three sequence models."""
-    policies: list[Annotated[Policy, Field(discriminator="kind")]] = Field(
-        default_factory=_default_policies
-    )
-    """By default, `most_common` with k = 1, 2 and 3, and `random`."""
+    policies: list[Annotated[Policy, Field(discriminator="kind")]]
+    """By default `most_common` with k = 1, 2 and 3, `most_common_outcome` if a model is a tree,
+    `amended_practice` and `random`."""
+    contraindications: dict[Text, Text] = Field(default_factory=dict)
+    """Actions, each with SQL for where no policy may choose it. NULL does not rule it out."""
+    outcomes: dict[Name, Text] = Field(default_factory=dict)
+    """Further outcomes, higher being better: SQL on history features, `reward` and next_X."""
+    repeats: Annotated[int, Field(ge=0, le=1000)] = 0
+    """Also repeat the whole study on so many random splits."""
+    workers: Workers = Field(default_factory=Workers)
     horizon: Annotated[int, Field(ge=1, le=MAX_STAGES)] | None = None
     """Stages to evaluate. By default all, or the median number rewarded if any is censored."""
     evaluation: Evaluation = Field(default_factory=Evaluation)
@@ -165,14 +114,35 @@ class Study(Settings):
     """Marks the report as made from simulated data."""
     seed: Annotated[int, Field(ge=0)] = 0
 
+    @classmethod
+    def _expand(cls, data: dict[str, Any]) -> dict[str, Any]:
+        models = data.get("behavior_models", ["tree"])
+        kinds = (
+            [m.get("kind") if isinstance(m, dict) else m for m in models]
+            if isinstance(models, list)
+            else []
+        )
+        policies = [{"name": f"most_common_{k}", "kind": "most_common", "k": k} for k in (1, 2, 3)]
+        policies += [{"kind": "most_common_outcome"}] * any(k in get_args(TreeName) for k in kinds)
+        return {"policies": [*policies, {"kind": "amended_practice"}, {"kind": "random"}], **data}
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         require_distinct([CURRENT_PRACTICE, *(p.name for p in self.policies)], "policy name")
         kinds = [model.kind for model in self.behavior_models]
         require_distinct(kinds, "behavior model")
         for policy in self.policies:
-            if policy.kind == "most_common" and policy.model not in (None, *kinds):
-                raise ValueError(f"policy '{policy.name}' needs {policy.model} in behavior_models")
+            if (model := getattr(policy, "model", None)) not in (None, *kinds):
+                raise ValueError(f"policy '{policy.name}' needs {model} in behavior_models")
+            if policy.kind == "most_common_outcome" and not {*kinds} & {*get_args(TreeName)}:
+                raise ValueError(f"policy '{policy.name}' needs a tree in behavior_models")
+            if policy.kind == "set_valued" and len(self.outcomes) < 2:
+                raise ValueError(f"policy '{policy.name}' needs two or more outcomes in the study")
+            for name in {*getattr(policy, "weights", ()), *getattr(policy, "margins", ())}:
+                if name not in self.outcomes:
+                    raise ValueError(
+                        f"there is no outcome '{name}'. {suggest(name, self.outcomes)}"
+                    )
             if policy.kind == "columns" and self.source.kind != "visits":
                 raise ValueError(f"policy '{policy.name}' needs a source of kind visits")
         return self
@@ -188,6 +158,7 @@ class Study(Settings):
     def built_features(self) -> Features:
         """`features`, widened to whatever the models' states need."""
         states = [model.state for model in self.fitted_models]
+        states += [getattr(policy, "state", "history") for policy in self.policies]
         asked = {*self.features.aggregates, *(part for s in states for part in state_parts(s))}
         lags = max(self.features.lags, *map(lags_of, states))
         return Features.model_validate(

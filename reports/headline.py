@@ -59,7 +59,8 @@ def headline(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     )
     return [
         f"The policy {best.policy} does better than current practice, by {gain}.",
-        f"{best.description} The interval is 95%; the effective sample size is {best.ess:,.0f}.",
+        best.description,
+        f"The interval is 95%; the effective sample size is {best.ess:,.0f}.",
         *[confounding] * bool(tables["evaluation_summary"]["estimated_propensities"].iloc[0]),
         summary,
     ]

@@ -16,7 +16,7 @@ from practica.errors import InputError
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.behavior.calibration import calibrate, split_patients
 from practica.models.behavior.model import BehaviorModel
-from practica.models.encoding import Encoder, Standardiser, one_hot
+from practica.models.encoding import Scaling, one_hot
 from practica.models.layout import Layout
 from practica.models.neural.sequences import Sequences
 from practica.models.neural.training import device_for, seeded, train
@@ -84,13 +84,10 @@ class NetworkModel(BehaviorModel):
         return layout
 
     def _sequences(self, states: pd.DataFrame, device: torch.device) -> Sequences:
-        features = self.standardiser_(self.encoder_.transform(states))
-        features = features if features.shape[1] else np.zeros((len(states), 1))
-        return Sequences(features, self._layout(states), device)
+        return Sequences(self.scaling_(states), self._layout(states), device)
 
     def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints) -> None:
-        self.encoder_ = Encoder.fit(states)
-        self.standardiser_ = Standardiser(self.encoder_.transform(states))
+        self.scaling_ = Scaling(states)
         data = self._sequences(states, device_for(self.device))
         sides = split_patients(patient[data.layout.first], self.random_state)
         training, held_out = map(np.flatnonzero, sides)
@@ -159,5 +156,5 @@ class NetworkModel(BehaviorModel):
         return np.asarray(softmax(self.power_ * self._output(states), axis=1))
 
     def _relies(self, states: pd.DataFrame) -> Bools:
-        lacking = np.isnan(self.encoder_.transform(states)).sum(axis=1, dtype=float)
+        lacking = np.isnan(self.scaling_.encoder.transform(states)).sum(axis=1, dtype=float)
         return self._layout(states).accumulate(lacking) > 0

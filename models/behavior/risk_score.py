@@ -10,10 +10,10 @@ from practica.errors import InputError
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.behavior.calibration import split_patients
 from practica.models.behavior.model import BehaviorModel
-from practica.models.conditions import Condition, Names, roundest
+from practica.models.conditions import Condition, Names, round_cuts
 from practica.models.encoding import Encoder
 
-QUANTILES = np.linspace(0.1, 0.9, 9)
+N_CUTS = 9
 
 
 class RiskScore(BehaviorModel):
@@ -123,17 +123,9 @@ def _candidates(states: pd.DataFrame) -> list[Condition]:
             found.append(Condition(name, category, 0.5, True))
             continue
         values = states[name].to_numpy(float, na_value=np.nan)
-        present = np.sort(values[~np.isnan(values)])
-        if 0 < len(present) < len(values):
+        if 0 < np.isnan(values).sum() < len(values):
             found.append(Condition(name, None, np.inf, True, True))
-        if len(present) and present[0] < present[-1]:
-            # Any cut within a few percentiles of a decile will do, so take the roundest.
-            lows, highs = (
-                np.quantile(present, QUANTILES + d, method="lower") for d in (-0.04, 0.04)
-            )
-            cuts = {roundest(a, b) if a < b else a for a, b in zip(lows, highs, strict=True)}
-            cuts = {cut if cut < present[-1] else present[present < cut][-1] for cut in cuts}
-            found += [Condition(name, None, float(cut), True) for cut in sorted(cuts)]
+        found += [Condition(name, None, cut, True) for cut in round_cuts(values, N_CUTS)]
     return found
 
 

@@ -103,7 +103,7 @@ class SoftTree(NetworkModel):
 
     def _describe(self, states: pd.DataFrame, patient: Ints) -> None:
         n_nodes, node = 2**self.size_ - 1, self._leaves(states)
-        matrix = self.encoder_.transform(states, float)
+        matrix = self.scaling_.encoder.transform(states, float)
         self.rows_, self.patients_ = np.zeros((2, 2 * n_nodes + 1), int)
         self.readings_: dict[int, tuple[Condition, float]] = {}
         for level in range(self.size_, -1, -1):
@@ -121,19 +121,23 @@ class SoftTree(NetworkModel):
 
     def _reading(self, gate: int, matrix: Floats, opened: Ints) -> Condition:
         """The feature that moves the gate most here, cut to pass as many rows as the gate does."""
-        weights, standard = self.weights_["gates.weight"][gate], self.standardiser_(matrix)
+        weights, standard = self.weights_["gates.weight"][gate], self.scaling_.standardiser(matrix)
         j = int(np.abs(weights[: standard.shape[1]] * standard.std(axis=0)).argmax())
         if j >= matrix.shape[1]:
-            name, _ = self.encoder_.columns[self.standardiser_.gaps[j - matrix.shape[1]]]
+            name, _ = self.scaling_.encoder.columns[
+                self.scaling_.standardiser.gaps[j - matrix.shape[1]]
+            ]
             condition = Condition(name, None, np.inf, True, True)
         else:
-            values = np.nan_to_num(matrix[:, j], nan=self.standardiser_.fill[j])
+            values = np.nan_to_num(matrix[:, j], nan=self.scaling_.standardiser.fill[j])
             below = 1 - opened.mean() if weights[j] > 0 else opened.mean()
             cut = min(np.quantile(values, below), values[values < values.max()].max(initial=-1e30))
-            condition = Condition(*self.encoder_.columns[j], float(f"{cut:.3g}"), True)
-            condition = replace(condition, if_missing=bool(self.standardiser_.fill[j] > cut))
+            condition = Condition(*self.scaling_.encoder.columns[j], float(f"{cut:.3g}"), True)
+            condition = replace(
+                condition, if_missing=bool(self.scaling_.standardiser.fill[j] > cut)
+            )
         condition = condition if weights[j] > 0 else condition.negated()
-        gaps = j >= matrix.shape[1] or j in self.standardiser_.gaps
+        gaps = j >= matrix.shape[1] or j in self.scaling_.standardiser.gaps
         return replace(condition, if_missing=condition.if_missing and gaps)
 
     def explain(self, names: Names | None = None) -> pd.DataFrame:

@@ -1,35 +1,24 @@
 """The model-based direct method: counted transitions between clusters of states."""
 
 import numpy as np
-from sklearn.cluster import MiniBatchKMeans
 
 from practica.models.arrays import Bools, Floats, Ints
-from practica.models.encoding import Standardiser, distinct_rows
+from practica.models.clusters import MAX_CLUSTERS, clustered
 from practica.models.evaluation.fitted_q import Targets, Transitions
 
-MAX_CLUSTERS = 750
 ROWS_PER_CLUSTER = 100
 
 
 def model_based_values(data: Transitions, targets: Targets, fold: Ints) -> Floats:
     """Episodes x policies: V at the first state, in a model counted on the other folds."""
     layout = data.outcomes.layout
-    cluster = _clusters(data.matrix, min(MAX_CLUSTERS, layout.n_rows // ROWS_PER_CLUSTER + 1))
+    cluster, _ = clustered(data.matrix, min(MAX_CLUSTERS, layout.n_rows // ROWS_PER_CLUSTER + 1))
     result = np.zeros((layout.n_episodes, len(targets)))
     for k in np.unique(fold):
         held_out = fold[layout.first] == k
         training = (fold != k) & data.outcomes.observed & ~data.outcomes.lost
         result[held_out] = _solve(data, targets, cluster, training)[layout.first[held_out]]
     return result
-
-
-def _clusters(matrix: Floats, n_clusters: int) -> Ints:
-    """Each row's cluster. States are their own clusters when there are few enough."""
-    states, index = distinct_rows(matrix)
-    if len(states) <= n_clusters:
-        return index
-    kmeans = MiniBatchKMeans(n_clusters, init="random", n_init=1, max_iter=5, random_state=0)
-    return np.asarray(kmeans.fit_predict(Standardiser(states)(states))[index], np.intp)
 
 
 def _solve(data: Transitions, targets: Targets, cluster: Ints, training: Bools) -> Floats:

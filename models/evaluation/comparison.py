@@ -54,7 +54,7 @@ class Estimates:
         self.primary = self.value.estimate()
         final = np.exp(weights.final - finite(weights.final.max()))
         self.final = final / (final.mean() or 1)
-        residuals = candidate.residuals
+        self.residuals = residuals = candidate.residuals
         self.residual = weights.layout.total(residuals.now + residuals.after)
 
     def by_patient(self, per_episode: Floats) -> Floats:

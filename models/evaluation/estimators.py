@@ -22,11 +22,13 @@ class Residuals:
 
     `start` is V at each episode's first state. Per row, `now` is reward + expected next V - Q,
     and `after` is the next V minus its expectation, which is 0 unless patients can be lost there.
+    `values` is V at every row.
     """
 
     start: Floats
     now: Floats
     after: Floats
+    values: Floats | None = None
 
 
 def trajectory_estimates(weights: Weights, reward: Floats, boot: Bootstrap) -> dict[str, Floats]:

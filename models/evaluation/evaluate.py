@@ -1,18 +1,21 @@
 """Evaluate target policies against current practice, from episodes to verdicts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from practica.errors import InputError
 from practica.models.arrays import Bools, Floats
 from practica.models.behavior.scores import METRICS
 from practica.models.episodes import Episodes
 from practica.models.evaluation.bootstrap import Bootstrap
+from practica.models.evaluation.cases import case_actions, case_values
 from practica.models.evaluation.comparison import PRIMARY, Comparison, Estimates
 from practica.models.evaluation.fitted_models import (
     Candidate,
@@ -29,6 +32,7 @@ CURRENT_PRACTICE = "current_practice"
 ROUNDING = 1e-3  # Probabilities that sum to within this of 1 are taken to sum to 1.
 SENSITIVITY_COLUMNS = ["gamma", "lower", "upper", "low", "high"]
 SUBGROUP_COLUMNS = ["gain", "gain_low", "gain_high", "ess", "episodes", "verdict"]
+INCREMENT_COLUMNS = {"policy": "str", "part": int} | dict.fromkeys(SUBGROUP_COLUMNS[:3], float)
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,9 @@ class Evaluation:
     sensitivity: pd.DataFrame
     subgroups: pd.DataFrame
     episodes: pd.DataFrame
+    increments: pd.DataFrame
+    cases: pd.DataFrame
+    case_actions: pd.DataFrame
     summary: dict[str, float]
 
     @property
@@ -63,6 +70,9 @@ def evaluate(
     evaluated: Bools | None = None,
     propensity: ArrayLike | None = None,
     subgroups: Mapping[str, Bools] | None = None,
+    shorter: Mapping[str, Sequence[Policy | ArrayLike]] | None = None,
+    cases: Mapping[str, Any] | None = None,
+    case_stage: int = 1,
     q_regressor: Any = None,
     min_ess: float = 100,
     n_boot: int = 1000,
@@ -76,6 +86,10 @@ def evaluate(
     them by default; the others only help to fit the models. `propensity` is the known probability
     of each action taken, with NaN where it is to be estimated. `subgroups` are masks on episodes.
     `q_regressor` is any scikit-learn regressor, to replace the default Q model.
+
+    `shorter` gives, for a policy built up in parts, the versions with one part, two parts and so on
+    up to all but the last; `increments` then holds what each part adds. `cases` gives named ways of
+    grouping decisions, each as decisions x groups with rows that sum to 1, dense or sparse.
     """
     if CURRENT_PRACTICE in policies:
         raise InputError(f"The name {CURRENT_PRACTICE} is taken; it is always evaluated.")
@@ -87,11 +101,13 @@ def evaluate(
     targets: list[Floats] = [np.zeros((len(outcomes.rows), len(episodes.actions)))]
     for name, policy in policies.items():
         targets.append(_probabilities(name, policy, episodes)[outcomes.rows] * acting)
+    for name, versions in (shorter or {}).items():
+        targets += [_probabilities(name, v, episodes)[outcomes.rows] * acting for v in versions]
     practice = fit_practice(episodes, outcomes, _known(propensity, episodes), seed)
     fitted = fit_candidates(
         practice, targets, None if q_regressor is None else from_regressor(q_regressor)
     )
-    candidates = dict(zip([CURRENT_PRACTICE, *policies], fitted, strict=True))
+    candidates = dict(zip([CURRENT_PRACTICE, *policies], fitted, strict=False))
 
     def compare(mask: Bools, comparisons: int) -> dict[str, Comparison]:
         return _compare(practice, candidates, mask, min_ess, max(comparisons, 1), n_boot, seed)
@@ -115,6 +131,16 @@ def evaluate(
             return comparison.sensitivity()
         return pd.DataFrame(columns=SENSITIVITY_COLUMNS, dtype=float)
 
+    usual, extra = overall[CURRENT_PRACTICE].policy, iter(fitted[len(candidates) :])
+    rows, increments = chosen[outcomes.layout.episode], []
+    for name, versions in (shorter or {}).items():
+        parts = (next(extra).select(chosen, rows) for _ in versions)
+        chain = [usual, *(Estimates(usual.practice, part, usual.boot) for part in parts)]
+        for part, (before, after) in enumerate(pairwise([*chain, overall[name].policy]), 1):
+            added = Comparison(after, before, min_ess, 1).row(PRIMARY)
+            increments.append({"policy": name, "part": part} | added)
+    members = {name: csr_array(table)[outcomes.rows[rows]] for name, table in (cases or {}).items()}
+
     used = overall[CURRENT_PRACTICE].policy.practice
     scores = {
         f"propensity_{name}": float(terms(used.behavior, used.data.action).mean())
@@ -128,6 +154,11 @@ def evaluate(
         sensitivity=stack(bounds),
         subgroups=pd.DataFrame(by_group, columns=["policy", "subgroup", *SUBGROUP_COLUMNS]),
         episodes=stack(lambda c: _per_episode(c).assign(episode=np.flatnonzero(chosen))),
+        increments=pd.DataFrame(increments, columns=list(INCREMENT_COLUMNS)).astype(
+            INCREMENT_COLUMNS
+        ),
+        cases=stack(lambda c: case_values(c, members, case_stage)),
+        case_actions=stack(lambda c: case_actions(c, members, episodes.actions)),
         summary={
             "horizon": outcomes.horizon,
             "death_reward": outcomes.death_reward,

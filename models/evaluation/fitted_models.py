@@ -11,7 +11,7 @@ from practica.models.encoding import Encoder, one_hot
 from practica.models.episodes import Episodes
 from practica.models.evaluation.clustered_model import model_based_values
 from practica.models.evaluation.estimators import Residuals
-from practica.models.evaluation.fitted_q import Targets, Transitions, fitted_q_evaluation
+from practica.models.evaluation.fitted_q import CrossFittedQ, Targets, Transitions
 from practica.models.evaluation.propensity import cross_fitted_behavior, cross_fitted_probabilities
 from practica.models.evaluation.q_models import QModel
 from practica.models.evaluation.returns import Outcomes
@@ -75,11 +75,14 @@ class Candidate:
 
     def select(self, episodes: Bools, rows: Bools) -> "Candidate":
         old = self.residuals
-        residuals = Residuals(old.start[episodes], old.now[rows], old.after[rows])
+        values = None if old.values is None else old.values[rows]
+        residuals = Residuals(old.start[episodes], old.now[rows], old.after[rows], values)
         return Candidate(self.target[rows], residuals, self.model_based[episodes])
 
 
-def fit_practice(episodes: Episodes, outcomes: Outcomes, known: Floats, seed: int = 0) -> Practice:
+def fit_practice(
+    episodes: Episodes, outcomes: Outcomes, known: Floats | None, seed: int = 0
+) -> Practice:
     """`known` gives the probability of each decision's action, with NaN where it is unknown."""
     rows, layout, n_actions = outcomes.rows, outcomes.layout, len(episodes.actions)
     states = episodes.states.iloc[rows]
@@ -94,6 +97,7 @@ def fit_practice(episodes: Episodes, outcomes: Outcomes, known: Floats, seed: in
     # A last visit may lack its action. A draw from practice keeps it comparable with the rest.
     action[~recorded] = draw(behavior[~recorded], np.random.default_rng(seed))
     propensity = behavior[np.arange(len(rows)), action]
+    known = np.full(episodes.layout.n_rows, np.nan) if known is None else known
     estimated = np.isnan(known[rows]) | ~recorded
     propensity = np.where(estimated, propensity, known[rows])
 
@@ -135,6 +139,6 @@ def fit_candidates(
     practice: Practice, targets: Sequence[Floats], q_model: QModel | None = None
 ) -> list[Candidate]:
     stacked = Targets(list(targets))
-    residuals = fitted_q_evaluation(practice.data, stacked, practice.fold, q_model)
+    residuals = CrossFittedQ(practice.data, practice.fold, q_model).residuals(stacked)
     model_based = model_based_values(practice.data, stacked, practice.fold)
     return [Candidate(*parts) for parts in zip(targets, residuals, model_based.T, strict=True)]

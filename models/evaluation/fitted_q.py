@@ -11,6 +11,7 @@ from practica.models.evaluation.estimators import Residuals
 from practica.models.evaluation.q_models import QModel, action_ridge
 from practica.models.evaluation.returns import Outcomes
 from practica.models.folds import patient_folds
+from practica.models.parallel import each
 from practica.models.trees.binning import BinnedFeatures
 from practica.models.trees.boosting import BoostedTrees
 
@@ -48,32 +49,40 @@ class Targets:
         return np.asarray(q_taken + change)
 
 
-def fitted_q_evaluation(
-    data: Transitions, targets: Targets, fold: Ints, model: QModel | None = None
-) -> list[Residuals]:
-    """Residuals for each target policy, every row's from models that never saw its fold.
+class CrossFittedQ:
+    """Q for any target policies, every row's from models that never saw its fold.
 
     A given `model` is fitted once per stage. By default, boosted trees learn current practice's Q
     from all stages together, and a ridge regression per stage adds what each policy changes.
     """
-    outcomes, layout = data.outcomes, data.outcomes.layout
-    features = data.standardised
-    no_offset = np.zeros((layout.n_rows, data.n_actions), np.float32)
-    pooled = _PooledQ(data) if model is None else None
-    fitted = np.zeros((3, layout.n_rows, len(targets)))
-    for k in np.unique(fold):
-        training = (fold != k) & outcomes.observed
-        if pooled is None:
-            result = _backward(data, targets, training, features, no_offset, model or action_ridge)
-        else:
-            offset, ranked = pooled.fit(training, features)
-            result = _backward(data, targets, training, ranked, offset, action_ridge)
-        fitted[:, fold == k] = result[:, fold == k]
-    q, v, expected_next = fitted
-    next_v = np.where(layout.is_last[:, None], 0, np.roll(v, -1, axis=0))
-    now = (outcomes.reward[:, None] + expected_next - q) * outcomes.observed[:, None]
-    after = (next_v - expected_next) * ~layout.is_last[:, None]
-    return [Residuals(v[layout.first, p], now[:, p], after[:, p]) for p in range(len(targets))]
+
+    def __init__(self, data: Transitions, fold: Ints, model: QModel | None = None) -> None:
+        self.data, self.model = data, model or action_ridge
+        self.held_out = [fold == k for k in np.unique(fold)]
+        training = [~rows & data.outcomes.observed for rows in self.held_out]
+        plain = np.zeros((len(fold), data.n_actions), np.float32), data.standardised
+        pooled = each(_PooledQ(data).fit, training) if model is None else [plain] * len(training)
+        self.folds = list(zip(training, pooled, strict=True))
+
+    def residuals(self, targets: Targets) -> list[Residuals]:
+        return self.evaluate(targets)[0]
+
+    def evaluate(self, targets: Targets) -> tuple[list[Residuals], Floats]:
+        """Each policy's residuals, and the first policy's Q as rows x actions."""
+        outcomes, layout = self.data.outcomes, self.data.outcomes.layout
+        fitted = np.zeros((3, layout.n_rows, len(targets)))
+        first = np.zeros((layout.n_rows, self.data.n_actions))
+        for rows, (training, (offset, features)) in zip(self.held_out, self.folds, strict=True):
+            result, by_action = _backward(
+                self.data, targets, training, features, offset, self.model
+            )
+            fitted[:, rows], first[rows] = result[:, rows], by_action[rows]
+        q, v, expected_next = fitted
+        next_v = np.where(layout.is_last[:, None], 0, np.roll(v, -1, axis=0))
+        now = (outcomes.reward[:, None] + expected_next - q) * outcomes.observed[:, None]
+        after = (next_v - expected_next) * ~layout.is_last[:, None]
+        parts = zip(v[layout.first].T, now.T, after.T, v.T, strict=True)
+        return [Residuals(*part) for part in parts], first
 
 
 def _backward(
@@ -83,12 +92,12 @@ def _backward(
     features: Floats,
     offset: Floats,
     model: QModel,
-) -> Floats:
-    """Q at the action taken, V, and the next state's expected V; each rows x policies."""
+) -> tuple[Floats, Floats]:
+    """Q at the action taken, V and the next state's expected V per policy; the first's whole Q."""
     outcomes, layout = data.outcomes, data.outcomes.layout
     result = np.zeros((3, layout.n_rows, len(targets)))
     q, v, expected_next = result
-    action = data.action
+    action, first = data.action, np.zeros(offset.shape)
     for rows in layout.by_stage[::-1]:
         followed = rows[~layout.is_last[rows]]
         expected_next[followed] = v[followed + 1]
@@ -106,7 +115,8 @@ def _backward(
         values = values + offset[rows, :, None]
         q[rows] = values[np.arange(len(rows)), action[rows]]
         v[rows] = targets.value(rows, values, q[rows])
-    return result
+        first[rows] = values[:, :, 0]
+    return result, first
 
 
 class _PooledQ:
@@ -118,9 +128,10 @@ class _PooledQ:
         self.matrix = np.column_stack([one_hot(data.action, data.n_actions), stage, data.matrix])
         self.binned = BinnedFeatures(self.matrix)
 
-    def fit(self, training: Bools, features: Floats) -> tuple[Floats, Floats]:
+    def fit(self, training: Bools) -> tuple[Floats, Floats]:
         """Q for every row and action, and the features ranked by how they bear on the return."""
         data, layout = self.data, self.data.outcomes.layout
+        features = data.standardised
         goal, stage_mean = self._returns_to_go(training)
         start = stage_mean[layout.stage, None]
         centred = ((goal - start[:, 0]) * training).astype(np.float32)

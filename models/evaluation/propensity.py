@@ -1,5 +1,7 @@
 """The probability model behind the weights, used for actions and for censoring."""
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
@@ -7,6 +9,7 @@ from scipy.special import softmax
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.encoding import Standardiser, distinct_rows, one_hot
 from practica.models.folds import patient_folds
+from practica.models.parallel import each
 from practica.models.trees.binning import BinnedFeatures
 from practica.models.trees.boosting import BoostedTrees, CrossEntropy
 from practica.models.trees.grower import grow_tree
@@ -51,19 +54,36 @@ def cross_fitted_probabilities(
     binned = BinnedFeatures(states)
     design = np.column_stack([np.ones(len(states), np.float32), Standardiser(states)(states)])
 
-    def counts(rows: Bools) -> Floats:
-        cells = np.bincount(
-            index[rows] * n_classes + label[rows], minlength=len(states) * n_classes
-        )
-        return cells.reshape(-1, n_classes).astype(float)
-
+    folds = np.unique(fold)
+    fit = partial(_fold_shares, states, binned, design, index, label, n_classes, patient)
     result = np.empty((len(label), n_classes))
-    for k in np.unique(fold):
-        training = usable & (fold != k)
-        held_out = training & (patient_folds(patient, 5, seed=int(k) + 1) == 0)
-        loss = CrossEntropy(counts(training & ~held_out), counts(held_out))
-        result[fold == k] = _blend(states, binned, design, loss)[index[fold == k]]
+    for k, shares in zip(
+        folds, each(fit, [(usable & (fold != k), int(k)) for k in folds]), strict=True
+    ):
+        result[fold == k] = shares[index[fold == k]]
     return _lift_lowest(_temper(result, label, usable), label, usable)
+
+
+def _fold_shares(
+    states: Floats,
+    binned: BinnedFeatures,
+    design: Floats,
+    index: Ints,
+    label: Ints,
+    n_classes: int,
+    patient: Ints,
+    fold: tuple[Bools, int],
+) -> Floats:
+    """Distinct states x classes, from a fold's training rows."""
+
+    def counts(rows: Bools) -> Floats:
+        cells = index[rows] * n_classes + label[rows]
+        return np.bincount(cells, minlength=len(states) * n_classes).reshape(-1, n_classes) * 1.0
+
+    training, number = fold
+    held_out = training & (patient_folds(patient, 5, seed=number + 1) == 0)
+    loss = CrossEntropy(counts(training & ~held_out), counts(held_out))
+    return _blend(states, binned, design, loss)
 
 
 def _temper(shares: Floats, label: Ints, usable: Bools) -> Floats:

@@ -1,29 +1,100 @@
 """Keep to the treatments that clinicians choose most often."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from practica.models.arrays import Floats
+from practica.errors import InputError
+from practica.models.arrays import Bools, Floats, Ints
 from practica.models.behavior.model import BehaviorModel
+from practica.models.behavior.tree_model import TreeModel
+from practica.models.conditions import Names
+from practica.models.encoding import one_hot
+from practica.models.episodes import Episodes
+from practica.models.policies.experience import MIN_ROWS_PER_ACTION, Experience
+from practica.models.policies.greedy import greedy
 
 
 def top_k(probabilities: Floats, k: int) -> Floats:
     """The k largest entries of each row, rescaled to sum to 1. Ties go to the earlier action."""
     rank = np.argsort(np.argsort(-probabilities, axis=1, kind="stable"), axis=1)
     kept = np.where(rank < k, probabilities, 0)
-    return np.asarray(kept / kept.sum(axis=1, keepdims=True))
+    return np.asarray(kept / np.maximum(kept.sum(axis=1, keepdims=True), 1e-300))
 
 
-@dataclass(frozen=True)
 class MostCommon:
-    """The behavior model restricted to its k likeliest actions (Matsson's equation 5.11)."""
+    """The fitted behavior model kept to its k likeliest actions (Matsson's equation 5.11).
 
-    model: BehaviorModel
-    actions: Sequence[str]
-    k: int = 1
+    `switch_raise` is first added to the probability of changing treatment.
+    """
+
+    def __init__(
+        self, model: BehaviorModel, actions: Sequence[str], k: int = 1, switch_raise: float = 0.0
+    ) -> None:
+        self.model, self.actions, self.k, self.switch_raise = model, list(actions), k, switch_raise
+
+    def fit(self, data: Experience | Episodes) -> Self:
+        """There is nothing to learn beyond the behavior model."""
+        return self
 
     def __call__(self, states: pd.DataFrame) -> Floats:
-        return top_k(self.model.probabilities(states, self.actions), self.k)
+        return self.within(states, np.ones((len(states), len(self.actions)), bool))
+
+    def within(self, states: pd.DataFrame, allowed: Bools) -> Floats:
+        shares = self.model.probabilities(states, self.actions)
+        if self.switch_raise:
+            stay = self._stay(states)
+            switch = (shares * (1 - stay)).sum(axis=1, keepdims=True)
+            raised = np.minimum(switch + self.switch_raise, 1)
+            moved = stay * (1 - raised) + shares * (1 - stay) * raised / switch.clip(1e-300)
+            shares = np.where((switch > 0) & stay.any(axis=1, keepdims=True), moved, shares)
+        return top_k(shares * allowed, self.k)
+
+    def _stay(self, states: pd.DataFrame) -> Floats:
+        previous = states.get("previous_action", [None] * len(states))
+        return one_hot(pd.Index(self.actions).get_indexer(previous), len(self.actions))
+
+    def reasons(self, states: pd.DataFrame, names: Names | None = None) -> pd.Series | None:
+        return self.model.reasons(states, names) if isinstance(self.model, TreeModel) else None
+
+
+class MostCommonOutcome(MostCommon):
+    """Of those k, the action with the best mean outcome in the tree's leaf (equation 5.12).
+
+    The outcome is the decision's reward, or the episode's if that is the only one. Continuing a
+    treatment and starting it count apart. With too few outcomes to go by, the commonest stands.
+    """
+
+    def fit(self, data: Experience | Episodes) -> Self:
+        if not isinstance(self.model, TreeModel):
+            raise InputError("Outcomes are compared within leaves, so the model must be a tree.")
+        data = Experience.of(data)
+        outcomes, layout = data.outcomes, data.outcomes.layout
+        outcome, known = data.episodes.reward[outcomes.rows], outcomes.observed & (data.action >= 0)
+        # A death's reward holds every stage that it loses.
+        fatal = layout.is_last & data.episodes.died[layout.episode]
+        outcome = np.where(fatal, outcomes.reward / data.unit, outcome)
+        if outcomes.terminal:
+            last = layout.last[layout.episode]
+            outcome, known = outcomes.reward[last], known & data.complete[last]
+        known = known & ~np.isnan(outcome)
+        cells = self._cells(data.states)[np.arange(layout.n_rows), data.action]
+        means = pd.Series(outcome[known]).groupby(cells[known]).agg(["mean", "size"])
+        means = means[means["size"] >= MIN_ROWS_PER_ACTION]
+        self.cells_, self.means_ = means.index.to_numpy(), means["mean"].to_numpy()
+        return self
+
+    def _cells(self, states: pd.DataFrame) -> Ints:
+        """Rows x actions: a number for the leaf, the action, and whether it is a switch."""
+        leaf, m = self.model.apply(states)[:, None], len(self.actions)
+        return np.asarray(2 * (leaf * m + np.arange(m)) + self._stay(states).astype(int))
+
+    def within(self, states: pd.DataFrame, allowed: Bools) -> Floats:
+        common, cells = super().within(states, allowed), self._cells(states)
+        means = np.append(self.means_, np.nan)[pd.Index(self.cells_).get_indexer(cells.ravel())]
+        best, commonest = greedy(means.reshape(cells.shape), common > 0), greedy(common, common > 0)
+        # Without the commonest action's own outcome there is nothing to improve on.
+        comparable = (commonest * ~np.isnan(means.reshape(cells.shape))).any(axis=1, keepdims=True)
+        return np.where(comparable, best, commonest)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from practica.errors import InputError
 from practica.models.arrays import Bools, Floats, Ints
@@ -45,6 +46,7 @@ class TabularSimulator(Simulator):
         self.covariates = tuple(features.columns)
         self.actions = tuple(f"a{a:0{len(str(n_actions - 1))}}" for a in range(n_actions))
         self.cumulative = transitions.cumsum(axis=2)
+        self.moves = csr_array(transitions.reshape(-1, n_states))
         self.mean_reward = np.einsum("san,san->sa", transitions, rewards)
 
     @property
@@ -81,7 +83,8 @@ class TabularSimulator(Simulator):
         return self.features.iloc[state].reset_index(drop=True).assign(state_index=state)
 
     def _q(self, following: Floats) -> Floats:
-        return np.asarray(self.mean_reward + self.transitions @ (following * ~self.terminal))
+        onward = self.moves @ (following * ~self.terminal)
+        return np.asarray(self.mean_reward + onward.reshape(self.mean_reward.shape))
 
     def true_value(
         self,
@@ -109,6 +112,19 @@ class TabularSimulator(Simulator):
         for _ in range(self.max_stages - 1):
             q = self._q(q.max(axis=1))
         return np.asarray(q.argmax(axis=1))
+
+
+def small_process(seed: int = 0) -> TabularSimulator:
+    """Eight states and three actions, with random moves and rewards and random clinicians.
+
+    Each stage ends the episode with probability 0.2. The best action is often not the best paid.
+    """
+    rng = np.random.default_rng(seed)
+    transitions = np.full((9, 3, 9), 0.2)
+    transitions[:, :, :8] = 0.8 * rng.dirichlet(np.full(8, 0.2), (9, 3))
+    rewards = rng.normal(0, 0.5, (9, 3, 1)) + rng.normal(size=(9, 1, 1)) + np.zeros(9)
+    ending = np.arange(9) == 8
+    return TabularSimulator(transitions, rewards, ~ending / 8, np.full((9, 3), 1 / 3), ending, 30)
 
 
 def load_tabular(path: Path) -> TabularSimulator:

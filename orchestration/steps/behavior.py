@@ -54,17 +54,24 @@ def behavior_steps(study: Study) -> list[Step]:
     return [step(model) for model in study.fitted_models]
 
 
-def unfitted(model: BehaviorModel, study: Study, seed: int) -> Any:
+def unfitted(model: BehaviorModel, study: Study) -> Any:
     from practica.models.behavior.catalogue import behavior_model
 
     return behavior_model(
         model.kind,
         min_leaf=study.min_cell_size,
-        random_state=seed,
+        random_state=study.seed,
         size=model.size,
         nearest=model.nearest,
         sequential="sequence" in state_parts(model.state),
     )
+
+
+def fitted_models(pipeline: "Pipeline", kinds: list[str]) -> dict[str, Any]:
+    from practica.models.saving import from_json
+
+    files = pipeline.table_files(map(behavior_step_name, kinds)).get("behavior_models", [])
+    return {k: from_json(pd.read_parquet(f)["saved"][0]) for k, f in zip(kinds, files, strict=True)}
 
 
 def _job(model: BehaviorModel, pipeline: "Pipeline") -> Job:
@@ -96,7 +103,7 @@ def _job(model: BehaviorModel, pipeline: "Pipeline") -> Job:
         subgroups,
         study.min_cell_size,
     )
-    work = partial(assessment.run, unfitted(model, study, study.seed), store.state(model.state))
+    work = partial(assessment.run, unfitted(model, study), store.state(model.state))
     return Job(work, gpu=model.kind in NETWORKS)
 
 

@@ -1,5 +1,6 @@
 """Evaluating every policy on the evaluation patients."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,8 @@ import pandas as pd
 
 from practica.features.rules import holds
 from practica.orchestration.spreadsheet import write_restricted
+from practica.orchestration.steps.behavior import behavior_step_name
+from practica.orchestration.steps.cases import case_groupings, case_models
 from practica.orchestration.steps.policies import policy_step_names
 from practica.orchestration.steps.step import (
     CATALOGUE,
@@ -36,16 +39,19 @@ def evaluation_step(study: Study) -> Step:
         "Evaluating the policies",
         _evaluate,
         tables=FEATURE_TABLES,
-        after=(CATALOGUE, *policy_step_names(study).values()),
+        after=(
+            CATALOGUE,
+            *policy_step_names(study).values(),
+            *map(behavior_step_name, case_models(study)),
+        ),
         settings=(study.horizon, study.evaluation, study.seed),
         code=MODEL_CODE,
     )
 
 
 def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
-    from practica.models.episodes import Episodes
     from practica.models.evaluation.evaluate import evaluate
-    from practica.models.evaluation.returns import Return
+    from practica.models.parallel import running_on
 
     study, store, settings = pipeline.study, pipeline.store, pipeline.study.evaluation
     note = None
@@ -58,27 +64,34 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
         write_tables(folder, policy_values=empty, evaluation_notes=pd.DataFrame({"note": [note]}))
         return {"note": note}
 
-    episodes = Episodes.from_frame(store.decisions, store.state(), store.actions)
-    first = episodes.layout.first
-    baseline = store.history.iloc[first]
-    result = evaluate(
-        episodes,
-        {
-            policy: np.load(pipeline.folder(step) / "probabilities.npy")
-            for policy, step in policy_step_names(study).items()
-        },
-        Return(study.horizon, settings.discount, settings.per_stage, settings.death_reward),
-        evaluated=~store.development[first],
-        propensity=store.decisions["propensity"].to_numpy(float, na_value=np.nan),
-        subgroups={
-            name: holds(sql, f"subgroup '{name}'", baseline)
-            for name, sql in settings.subgroups.items()
-        },
-        q_regressor=_regressor(settings.q_model, study.seed),
-        min_ess=settings.min_ess,
-        n_boot=settings.resamples,
-        seed=study.seed,
-    )
+    data = pipeline.experience
+    first = data.episodes.layout.first
+    versions = {
+        policy: np.load(pipeline.folder(step) / "probabilities.npy")
+        for policy, step in policy_step_names(study).items()
+    }
+    amended = [p.name for p in study.policies if p.kind == "amended_practice"]
+    members, labels = case_groupings(pipeline, folder)
+    with running_on(pipeline.workers.map):
+        result = evaluate(
+            replace(data.episodes, states=store.state()),
+            {policy: shares[-1] for policy, shares in versions.items()},
+            data.definition,
+            evaluated=~store.development[first],
+            propensity=data.propensity,
+            subgroups={
+                name: holds(sql, f"subgroup '{name}'", store.history.iloc[first])
+                for name, sql in settings.subgroups.items()
+            },
+            shorter={name: list(versions[name][:-1]) for name in amended if versions[name].any()},
+            cases=members,
+            case_stage=settings.case_stage,
+            q_regressor=_regressor(settings.q_model, study.seed),
+            min_ess=settings.min_ess,
+            n_boot=settings.resamples,
+            seed=study.seed,
+        )
+    increments = result.increments.rename(columns={"part": "line"})
     write_tables(
         folder,
         policy_values=result.values,
@@ -87,6 +100,9 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
         policy_balance=result.balance,
         policy_sensitivity=result.sensitivity,
         policy_subgroups=result.subgroups,
+        policy_line_gains=increments,
+        policy_cases=result.cases.merge(labels, on=["grouping", "case"]),
+        policy_case_actions=result.case_actions.merge(labels, on=["grouping", "case"]),
         evaluation_summary=pd.DataFrame([result.summary]),
     )
     per_episode = result.episodes[result.episodes["policy"] != CURRENT_PRACTICE]

@@ -8,25 +8,41 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from practica.errors import InputError
-from practica.features.rules import Rule, label_probabilities
-from practica.orchestration.steps.behavior import behavior_step_name
+from practica.orchestration.recipes import models_for, recipe
+from practica.orchestration.steps.behavior import behavior_step_name, fitted_models
 from practica.orchestration.steps.step import (
     CATALOGUE,
     FEATURE_TABLES,
     MODEL_CODE,
+    Job,
     Metadata,
     Step,
     slug,
     write_tables,
 )
-from practica.study import ColumnsPolicy, Policy, Study
-from practica.transforms.database import identifier
+from practica.policy_settings import DeepPolicy, Policy
+from practica.study import Study
 
 if TYPE_CHECKING:
-    from practica.models.arrays import Floats
-    from practica.models.policies.policy import Policy as PolicyFunction
     from practica.orchestration.pipeline import Pipeline
+
+NOVELTY = "training_states"
+FIXED = ("most_common", "random", "constant", "rule", "columns")
+DESCRIPTIONS = {
+    "random": "Choose among the treatments in use at random.",
+    "set_valued": "Give any treatment that no other beats on every outcome.",
+    "q_forest": "Give the treatment that Q-learning with random forests rates highest.",
+    "q_lasso": "Give the treatment that Q-learning with the lasso rates highest.",
+    "outcome_weighted": "Follow the linear rules of backward outcome-weighted learning.",
+    "policy_iteration": "Give what policy iteration on clustered states rates highest.",
+    "q_learning": "Give what Q-learning on clustered states rates highest.",
+    "dqn": "Give what a deep Q-network rates highest.",
+    "bcq": "Of the treatments that such patients often get, give what a Q-network rates highest.",
+    "cql": "Give what a conservative Q-network rates highest.",
+}
+LINE_COLUMNS = {"stage": int, "line": int, "condition": "str", "action": "str", "patients": int}
+LINE_COLUMNS |= dict.fromkeys(("recurrence", "agreement", "regret", "expected_cost"), float)
+LINE_COLUMNS |= {"followed_today": float, "commonest_today": "str", "commonest_share": float}
 
 
 def policy_step_names(study: Study) -> dict[str, str]:
@@ -39,98 +55,108 @@ def policy_step_names(study: Study) -> dict[str, str]:
     return names
 
 
+def policy_settings(policy: Policy, study: Study) -> list[Any]:
+    """Everything in the study that a policy's derivation reads."""
+    settings: list[Any] = [policy, study.contraindications]
+    if policy.kind not in FIXED:
+        returns = study.evaluation.model_dump(include={"discount", "per_stage", "death_reward"})
+        settings += [study.horizon, returns, study.outcomes, study.seed]
+    return settings + [study.evaluation.min_ess] * (policy.kind == "amended_practice")
+
+
 def policy_steps(study: Study) -> list[Step]:
-    return [
+    steps = [
         Step(
-            policy_step_names(study)[policy.name],
+            name,
             "evaluation",
             f"Deriving the policy {policy.name}",
-            partial(_derive, policy),
+            partial(_record, policy, name),
             tables=FEATURE_TABLES,
-            after=(CATALOGUE, *map(behavior_step_name, _models_for(policy, study))),
-            settings=policy,
-            code=MODEL_CODE,
+            after=(CATALOGUE, *map(behavior_step_name, models_for(policy, study))),
+            settings=policy_settings(policy, study),
+            code=(*MODEL_CODE, *["torch"] * isinstance(policy, DeepPolicy)),
+            job=partial(_job, policy),
         )
-        for policy in study.policies
+        for policy, name in zip(study.policies, policy_step_names(study).values(), strict=True)
+    ]
+    about = "Outlining the states seen in development"
+    return [
+        *steps,
+        Step(
+            NOVELTY, "evaluation", about, _outline, FEATURE_TABLES, (CATALOGUE,), None, MODEL_CODE
+        ),
     ]
 
 
-def restore_policy(definition: dict[str, Any]) -> "PolicyFunction":
-    """The policy that a row of the table `policies` defines."""
-    from practica.models.policies.most_common import MostCommon
-    from practica.models.policies.uniform import Uniform
-    from practica.models.saving import from_json
+def _job(policy: Policy, pipeline: "Pipeline") -> Job:
+    models = fitted_models(pipeline, models_for(policy, pipeline.study))
+    work = partial(recipe(policy, pipeline).derive, pipeline.development, models)
+    return Job(work, gpu=isinstance(policy, DeepPolicy))
 
-    match definition["kind"]:
+
+def _record(settings: Policy, step: str, pipeline: "Pipeline", folder: Path) -> Metadata:
+    from practica.models.saving import to_json
+
+    store, study, (policy, limits) = pipeline.store, pipeline.study, pipeline.outcome(step)
+    versions = [*(policy.shorter() if hasattr(policy, "shorter") else ()), policy]
+    shares = [limits.apply(one, store.history, pipeline.experience.forbidden) for one in versions]
+    np.save(folder / "probabilities.npy", np.array(shares, np.float32))
+    definition = settings.model_dump() | {
+        "actions": store.actions,
+        "contraindications": study.contraindications,
+        "saved": to_json((policy if callable(policy) else None, limits)),
+    }
+    description = _describe(settings, policy, pipeline)
+    plain = not (settings.soften or study.contraindications)
+    row = {
+        "policy": settings.name,
+        "kind": settings.kind,
+        "description": description,
+        "sql": policy.sql() if hasattr(policy, "sql") and plain else None,
+        "definition": json.dumps(definition),
+    }
+    write_tables(folder, policies=pd.DataFrame([row]).astype({"sql": "str"}))
+    if hasattr(policy, "explain"):
+        lines = policy.explain(store.names).reindex(columns=list(LINE_COLUMNS)).astype(LINE_COLUMNS)
+        lines.insert(0, "policy", pd.Series(settings.name, lines.index, dtype="str"))
+        write_tables(folder, policy_lines=lines)
+    return {"preview": description}
+
+
+def _describe(settings: Policy, policy: Any, pipeline: "Pipeline") -> str:
+    from practica.models.policies.uniform import Constant
+
+    if settings.kind not in FIXED and isinstance(policy, Constant):
+        return "No development patient has an outcome to learn from, so treat as today."
+    match settings.kind:
         case "most_common":
-            model = from_json(definition["saved"])
-            return MostCommon(model, definition["actions"], definition["k"])
-        case "random":
-            return Uniform(np.array(definition["offered"]))
+            choice = "the treatment" if settings.k == 1 else f"one of the {settings.k} treatments"
+            text = f"Give {choice} that such patients get most often."
+        case "most_common_outcome":
+            text = f"Of the {settings.k} treatments that such patients get most often, give the "
+            text += "one after which they did best."
+        case "constant":
+            text = f"Always give {settings.action}."
         case "rule":
-            return Rule(definition["name"], definition["sql"], definition["actions"])
-    raise InputError(
-        f"Policy '{definition['name']}' was made elsewhere, so only its makers can apply it."
-    )
-
-
-def _models_for(policy: Policy, study: Study) -> list[str]:
-    if policy.kind != "most_common":
-        return []
-    return [policy.model] if policy.model else [m.kind for m in study.behavior_models]
-
-
-def _derive(policy: Policy, pipeline: "Pipeline", folder: Path) -> Metadata:
-    store = pipeline.store
-    definition = policy.model_dump() | {"actions": store.actions}
-    match policy.kind:
-        case "most_common":
-            steps = map(behavior_step_name, _models_for(policy, pipeline.study))
-            models = pipeline.tables(steps)["behavior_models"]
-            best = models.loc[models["held_out_loss"].idxmin()]
-            definition |= {"model": best["model"], "saved": best["saved"]}
-            choice = "the treatment" if policy.k == 1 else f"one of the {policy.k} treatments"
-            description = f"Give {choice} that such patients get most often, by {best['model']}."
-        case "random":
-            given = store.decisions[store.development]
-            stage = given["stage"] if pipeline.study.source.kind == "wide" else given["stage"] * 0
-            offered = pd.crosstab(stage, given["action"]).reindex(columns=store.actions) > 0
-            definition["offered"] = offered.to_numpy().tolist() or [[False] * len(store.actions)]
-            description = "Choose among the treatments in use at random."
-        case "rule":
-            rule = " ".join(policy.sql.split())
-            description = f"Give what this rule says, and otherwise usual care: {rule}."
+            rule = " ".join(settings.sql.split())
+            text = f"Give what this rule says, and otherwise usual care: {rule}."
         case "columns":
-            description = f"Follow the advice in {', '.join(policy.columns)}."
-    if policy.kind == "columns":
-        probabilities = _from_columns(policy, pipeline)
-    else:
-        probabilities = restore_policy(definition)(store.history)
-    np.save(folder / "probabilities.npy", probabilities.astype(np.float32))
-    row = {"policy": policy.name, "kind": policy.kind, "description": description}
-    write_tables(folder, policies=pd.DataFrame([row | {"definition": json.dumps(definition)}]))
-    return {"description": description}
+            text = f"Follow the advice in {', '.join(settings.columns)}."
+        case _:
+            text = DESCRIPTIONS.get(settings.kind) or policy.text(pipeline.store.names)
+    notes = [
+        (getattr(settings, "switch_raise", 0), "Switching is first made likelier by {:g}."),
+        (settings.stages, "After stage {}, treat as today."),
+        (settings.soften, "Every treatment keeps a probability of {:g}."),
+        (", ".join(pipeline.study.contraindications), "Where contraindicated, it avoids {}."),
+    ]
+    return "\n".join([text, *(note.format(value) for value, note in notes if value)])
 
 
-def _from_columns(policy: ColumnsPolicy, pipeline: "Pipeline") -> "Floats":
-    fields = ", ".join(f"fields.{identifier(f'policy {column}')}" for column in policy.columns)
-    advice = pipeline.transformation.query(
-        f"select {fields} from decisions semi join cohort using (episode_id) "
-        "order by episode_id, stage"
-    )
-    actions = pipeline.store.actions
-    if policy.action:
-        return label_probabilities(policy.name, advice.iloc[:, 0], actions)
-    try:
-        shares = (
-            advice.astype("str").apply(lambda c: c.str.replace(",", ".")).astype(float).fillna(0)
-        )
-    except ValueError as error:
-        raise InputError(
-            f"Policy '{policy.name}' has a probability that is no number: {error}"
-        ) from error
-    total = shares.sum(axis=1)
-    # Probabilities that were rounded for export are meant to add up to 1.
-    shares = shares.div(total.where((total - 1).abs() < 0.021, 1), axis=0)
-    named = label_probabilities(policy.name, pd.Series(list(policy.probabilities)), actions)
-    return np.asarray(shares.to_numpy() @ named)
+def _outline(pipeline: "Pipeline", folder: Path) -> Metadata:
+    from practica.models.novelty import Novelty
+    from practica.models.saving import to_json
+
+    states = pipeline.store.state("truncated_0")[pipeline.store.development]
+    write_tables(folder, training_states=pd.DataFrame({"saved": [to_json(Novelty(states))]}))
+    return {"rows": len(states)}

@@ -41,6 +41,11 @@ def test_example(name, tmp_path):
         assert "too thin" in summarise(pipeline)
         assert "too thin" in pipeline.workspace.report.read_text()
         assert values("select count(*) from monitoring where year(period_start) > 2030") == [0]
+    if name in ("ctn0030", "actg175", "smart-bmi"):
+        assert values("select count(*) from policy_lines where policy = 'learned list'")[0] > 0
+        assert values("select verdict from policy_diagnostics where policy = 'learned list'") != [
+            "unsupported"
+        ]
     if name == "ctn0030":
         assert values(
             "select count(*) from trajectories group by stage, action order by stage, action"

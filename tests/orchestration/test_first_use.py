@@ -133,4 +133,4 @@ def test_recommend_never_answers_for_an_older_visit(demo, tmp_path):
     parts = ["tender_joints", "swollen_joints", "patient_global", "evaluator_global", "crp"]
     visits.assign(**dict.fromkeys(parts, 7)).to_csv(tmp_path / "visits.csv", index=False)
     advice = recommend(demo[0] / "practica-demo", tmp_path, "jak_if_severe")
-    assert advice == [("new", "JAK combo", 1), ("lapsed", "", 1)]
+    assert advice.iloc[:, :3].values.tolist() == [["new", "JAK combo", 1], ["lapsed", "", 1]]

@@ -194,8 +194,8 @@ def test_recommend_uses_the_features_of_training(finished, tmp_path):
     )
     assert list(found.columns) == ["patient_id", "action", "probability"]
     assert found.values.tolist() == expected.values.tolist()
-    shares = pd.DataFrame(recommend(finished / "out", tmp_path / "new.csv", "common"))
-    assert list(shares.groupby(0)[2].sum()) == pytest.approx([1] * 30, abs=1e-5)
+    shares = recommend(finished / "out", tmp_path / "new.csv", "common").groupby("patient_id")
+    assert list(shares["probability"].sum()) == pytest.approx([1] * 30, abs=1e-5)
     with pytest.raises(InputError, match="Did you mean 'common'"):
         recommend(finished / "out", tmp_path / "new.csv", "comon")
 

@@ -1,0 +1,86 @@
+"""A policy's value and choices by kind of case (Matsson's equations 4.10 to 4.12)."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from practica.models.arrays import Floats, Ints
+from practica.models.encoding import one_hot
+from practica.models.evaluation.comparison import Comparison, Estimates
+from practica.models.policies.policy import with_usual_care
+
+EARLIER = -1
+Z = 1.96
+VALUE_COLUMNS = {"grouping": "str", "case": int, "patients": int}
+VALUE_COLUMNS |= dict.fromkeys(("share", "value", "gain", "gain_low", "gain_high"), float)
+ACTION_COLUMNS = {"grouping": "str", "case": int, "patients": int, "action": "str"}
+ACTION_COLUMNS |= {"clinicians": float, "recommended": float}
+
+
+def case_values(
+    comparison: Comparison, members: Mapping[str, csr_array], stage: int
+) -> pd.DataFrame:
+    """Each case's part of the primary estimate, by the case that an episode is in at `stage`.
+
+    Case -1 holds what was earned before that stage, so that the parts add up to the whole.
+    """
+    policy, layout = comparison.policy, comparison.policy.weights.layout
+    rows, table = np.flatnonzero(layout.stage == stage - 1), []
+    patient = policy.boot.patient
+    by_patient = csr_array((np.ones(len(patient)), (patient, np.arange(len(patient)))))
+    for grouping, membership in members.items():
+        member = np.zeros((layout.n_episodes, membership.shape[1]))
+        member[layout.episode[rows]] = membership[rows].toarray()
+        (weight, own), (_, usual) = (_terms(e, member, rows) for e in (policy, comparison.usual))
+        gain = own - usual
+        spread = np.linalg.norm(by_patient @ (gain - gain.mean(axis=0)), axis=0) / len(gain)
+        sizes = [*(by_patient @ _likeliest(member) > 0).sum(axis=0), policy.boot.n_patients]
+        shares = [*(weight @ member / len(gain)), np.nan]
+        for j in [*np.flatnonzero(member.any(axis=0)), *[EARLIER] * (stage > 1)]:
+            mean, margin = gain[:, j].mean(), Z * spread[j]
+            parts = shares[j], own[:, j].mean(), mean, mean - margin, mean + margin
+            table.append((grouping, j, sizes[j], *parts))
+    return pd.DataFrame(table, columns=list(VALUE_COLUMNS)).astype(VALUE_COLUMNS)
+
+
+def _likeliest(member: Floats) -> Floats:
+    return one_hot(np.where(member.any(axis=1), member.argmax(axis=1), -1), member.shape[1])
+
+
+def _terms(estimates: Estimates, member: Floats, rows: Ints) -> tuple[Floats, Floats]:
+    """Per episode: its weight on reaching `rows`, and its term in each case and in what is left."""
+    weights, layout, values = (
+        estimates.weights,
+        estimates.weights.layout,
+        estimates.residuals.values,
+    )
+    assert values is not None
+    weight = np.zeros(layout.n_episodes)
+    later: Floats = np.zeros(layout.n_episodes)
+    if len(rows):
+        stage, score = layout.stage[rows[0]], estimates.value.score
+        weight[layout.episode[rows]] = layout.previous(weights.normalised(weights.after), 1)[rows]
+        later = layout.total(score * (layout.stage >= stage))
+        later[layout.episode[rows]] += weight[layout.episode[rows]] * values[rows]
+    whole = estimates.residuals.start + layout.total(estimates.value.score)
+    return weight, np.column_stack([member * later[:, None], whole - later])
+
+
+def case_actions(
+    comparison: Comparison, members: Mapping[str, csr_array], actions: Sequence[str]
+) -> pd.DataFrame:
+    """Over all stages, what clinicians gave in each case beside what the policy would give."""
+    policy, table = comparison.policy, []
+    taken = one_hot(policy.practice.data.action, len(actions))
+    for grouping, member in members.items():
+        mass, visits = member.sum(axis=0), pd.DataFrame({"case": member.argmax(axis=1)})
+        sizes = (
+            visits.assign(patient=policy.practice.data.patient).groupby("case")["patient"].nunique()
+        )
+        given, advised = (member.T @ p for p in (taken, with_usual_care(policy.target, taken)))
+        for j, a in zip(*np.nonzero(given + advised), strict=True):
+            shares = given[j, a] / mass[j], advised[j, a] / mass[j]
+            table.append((grouping, j, sizes.get(j, 0), actions[a], *shares))
+    return pd.DataFrame(table, columns=list(ACTION_COLUMNS)).astype(ACTION_COLUMNS)

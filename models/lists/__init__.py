@@ -1,0 +1,1 @@
+"""Decision lists: their clauses, the search for them, and their cheapest form."""

@@ -1,0 +1,192 @@
+"""Finds the next clause of an amended practice.
+
+Candidates are proposed from each decision's first-order gain, less a charge for the variance that
+changing it would add. The likeliest are then valued as whole policies, by the very estimator that
+will judge the result, since a clause changes whom later decisions meet.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from practica.models.arrays import Bools, Floats, Ints
+from practica.models.conditions import Condition
+from practica.models.encoding import one_hot
+from practica.models.evaluation.diagnostics import diagnose
+from practica.models.evaluation.estimators import Residuals
+from practica.models.evaluation.fitted_models import fit_practice
+from practica.models.evaluation.fitted_q import CrossFittedQ, Targets
+from practica.models.evaluation.sensitivity import WeightedValue
+from practica.models.evaluation.support import shortfall
+from practica.models.evaluation.weights import Weights
+from practica.models.lists.rules import FIRST, LATER, USUAL_CARE, Clause, Rules
+from practica.models.lists.search import ClauseSearch
+from practica.models.policies.experience import Experience
+from practica.models.policies.policy import with_usual_care
+
+BOUND_Z = 1.96
+# The chance of admitting a useless clause if all candidates were independent. They overlap
+# heavily, so the real chance is far smaller.
+FALSE_CLAUSE = 0.3
+CUTS_PER_FEATURE = 4
+VARIANCE_RATIOS = (0.5, 3.0, 15.0)  # The variance of the weights that proposals aim at.
+MAX_CANDIDATES, CANDIDATE_CELLS = 48, 20_000_000
+MAX_WEIGHT = 50.0
+N_CUTS = 7
+
+
+def resolved(choice: Ints, previous: Ints, n_actions: int) -> Ints:
+    """The choice one beyond the last action stands for continuing the previous one."""
+    return np.where(choice == n_actions, previous, choice)
+
+
+@dataclass(frozen=True)
+class _Valued:
+    """A list's estimate, each patient's influence on it, and the variance that its weights add."""
+
+    rules: Rules
+    target: Floats
+    weights: Weights
+    value: float
+    influence: Floats
+    added_variance: float
+
+    def against(self, other: "_Valued") -> tuple[float, float]:
+        """The gain and its standard error, which counts weights that happened not to be drawn."""
+        seen = ((self.influence - other.influence) ** 2).sum()
+        variance = max(seen, abs(self.added_variance - other.added_variance))
+        return self.value - other.value, float(variance**0.5)
+
+
+class AmendmentSearch:
+    def __init__(self, data: Experience, features: list[str], min_ess: float, seed: int) -> None:
+        self.data, self.min_ess, self.layout = data, min_ess, data.outcomes.layout
+        self.practice = fit_practice(data.episodes, data.outcomes, data.propensity, seed)
+        self.q = CrossFittedQ(self.practice.data, self.practice.fold)
+        self.search = ClauseSearch(data.states[features], n_cuts=N_CUTS)
+        self.m = len(data.episodes.actions)
+        previous = data.states.get("previous_action", [None] * self.layout.n_rows)
+        self.previous = pd.Index(data.episodes.actions).get_indexer(previous)
+        self.patient = np.unique(data.episodes.patient, return_inverse=True)[1]
+        self.rules = Rules((), USUAL_CARE)
+        self.usual_weights = self.practice.weights(self._target(self.rules))
+        self.noise: Floats | None = None
+
+    def _lines(self, rules: Rules) -> Ints:
+        def holds(condition: Condition) -> Bools:
+            if condition in (FIRST, LATER):
+                return np.asarray((self.layout.stage > 0) == (condition == LATER))
+            return self.search.holds(condition)
+
+        return rules.lines_by(holds, self.layout.n_rows)
+
+    def _target(self, rules: Rules) -> Floats:
+        chosen = resolved(rules.actions[self._lines(rules)], self.previous, self.m)
+        return one_hot(chosen, self.m) * self.data.allowed
+
+    def extend(self) -> Rules | None:
+        """The list with one more clause, if any clause has earned its place."""
+        options = [Rules((), USUAL_CARE), self.rules]
+        options += [Rules((*self.rules.clauses, c), USUAL_CARE) for c in self._proposals()]
+        targets = [self._target(rules) for rules in options]
+        residuals = self.q.residuals(Targets(targets))
+        usual, current, *longer = map(self._valued, options, targets, residuals)
+
+        def bound(option: _Valued) -> float:
+            gain, error = option.against(usual)
+            return gain - BOUND_Z * error
+
+        def surplus(option: _Valued) -> tuple[float, float]:
+            """The added gain beyond what searching could produce, and the bound less that luck."""
+            (gain, error), z = option.against(current), self._needed_z(option.rules.clauses[-1])
+            return gain - z * error, bound(option) - (z - BOUND_Z) * error
+
+        earned = [
+            option for option in longer if surplus(option)[0] > 0 and bound(option) > bound(current)
+        ]
+        for option in sorted(earned, key=lambda option: -surplus(option)[1]):
+            found, _ = diagnose(self.practice, option.target, option.weights, self.usual_weights)
+            if not shortfall(found, self.min_ess, self.practice.estimated):
+                self.rules = option.rules
+                return self.rules
+        return None
+
+    def _needed_z(self, clause: Clause) -> float:
+        conditions = CUTS_PER_FEATURE * max(len(self.search.columns), 1)
+        tries = (self.m + 1) * min(self.layout.n_stages, 3)
+        tries *= (1, conditions, conditions**2 // 2)[len(clause.conditions)]
+        return max(float(-ndtri(FALSE_CLAUSE / tries)), 2.5)
+
+    def _arriving(self, weights: Weights) -> Floats:
+        return np.asarray(np.exp(self.layout.previous(weights.after, 0).clip(max=20)))
+
+    def _valued(self, rules: Rules, target: Floats, residuals: Residuals) -> _Valued:
+        weights, behavior, n = (
+            self.practice.weights(target),
+            self.practice.behavior,
+            self.layout.n_episodes,
+        )
+        estimate = WeightedValue(weights, residuals, np.zeros(len(target))).estimate()
+        added = (with_usual_care(target, behavior) ** 2 / behavior).sum(axis=1) - 1
+        variance = (self._arriving(weights) ** 2 * added * self.noise).sum() / n**2
+        influence = np.bincount(self.patient, estimate.influence) / n
+        return _Valued(rules, target, weights, estimate.value, influence, float(variance))
+
+    def _first_order(self) -> tuple[list[Floats], Floats]:
+        """Rows x choices: the gain by the Q model alone and doubly robustly, and its variance."""
+        practice, layout, target = self.practice, self.layout, self._target(self.rules)
+        (residuals,), q = self.q.evaluate(Targets([target]))
+        ratio, surprise = practice.ratio(target), np.zeros(layout.n_rows)
+        onward = np.zeros(layout.n_rows + 1)
+        for rows in layout.by_stage[::-1]:
+            later = residuals.after[rows] + onward[rows + 1] * ~layout.is_last[rows]
+            own = residuals.now[rows] + practice.stay_ratio[rows] * later
+            surprise[rows] = practice.seen_ratio[rows] * own
+            onward[rows] = ratio[rows] * surprise[rows]
+        if self.noise is None:
+            self.noise = (layout.stage_total(surprise**2) / np.bincount(layout.stage))[layout.stage]
+        taken, arriving = practice.data.action, self._arriving(practice.weights(target))[:, None]
+        modelled = q - q[np.arange(len(q)), taken, None]
+        corrected = (
+            modelled
+            + (one_hot(taken, self.m) / practice.propensity[:, None] - 1) * surprise[:, None]
+        )
+        variance = (1 / practice.behavior - 1) * self.noise[:, None]
+        weight, stay = (
+            arriving.clip(max=MAX_WEIGHT) * self.data.allowed,
+            one_hot(self.previous, self.m),
+        )
+
+        def with_continuing(table: Floats) -> Floats:
+            return np.column_stack([table, (table * stay).sum(axis=1)])
+
+        gains = [with_continuing(weight * table) for table in (modelled, corrected)]
+        return gains, with_continuing(weight**2 * variance)
+
+    def _proposals(self) -> list[Clause]:
+        gains, variance = self._first_order()
+        assert self.noise is not None
+        acting = self.layout.stage < self.data.acting_stages
+        free = acting & (self._lines(self.rules) == len(self.rules.clauses))
+        scopes = {FIRST: self.layout.stage == 0, LATER: self.layout.stage > 0}
+        found: dict[Clause, float] = {}
+        for scope, within in scopes.items():
+            if not (rows := free & within).any():
+                continue
+            clauses = [Clause((), False, action) for action in range(self.m + 1)]
+            for gain, ratio in ((gain, ratio) for gain in gains for ratio in VARIANCE_RATIOS):
+                aimed = (self.noise[0] * self.layout.n_episodes * ratio) ** 0.5 or 1
+                for part in self.search.best(gain - BOUND_Z / 2 / aimed * variance, rows, top=3):
+                    clauses += [clause for value, clause in part if value > 0]
+            for clause in dict.fromkeys(clauses):
+                fires, a = rows & self.search.fires(clause), clause.action
+                if spread := (fires @ variance[:, a]) ** 0.5:
+                    gain = max(fires @ table[:, a] for table in gains)
+                    found[replace(clause, scope=scope)] = gain - self._needed_z(clause) * spread
+        count = np.clip(CANDIDATE_CELLS // variance.size, 8, MAX_CANDIDATES) // 2
+        best = sorted(found, key=lambda clause: -found[clause])[:count]
+        # Keeping to a treatment is cheaper than first-order terms suggest, so each is also tried
+        # at every stage. That comes first, so that the plainer form wins a tie.
+        return list(dict.fromkeys([*(replace(clause, scope=None) for clause in best), *best]))

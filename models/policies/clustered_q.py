@@ -1,0 +1,127 @@
+"""Policy iteration and Q-learning on clustered states, as in Komorowski's AI Clinician."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from practica.errors import InputError
+from practica.models.arrays import Bools, Floats, Ints
+from practica.models.clusters import MAX_CLUSTERS, Clusters
+from practica.models.episodes import Episodes
+from practica.models.evaluation.returns import Return, outcomes_of
+from practica.models.policies.experience import MIN_ROWS_PER_ACTION, Experience
+from practica.models.policies.greedy import Greedy
+
+ROWS_PER_CLUSTER = 50
+SWEEPS = 2000
+TERMINAL_DISCOUNT = 0.99
+
+
+def policy_iteration(
+    transitions: Floats, rewards: Floats, usable: Bools, discount: float
+) -> Floats:
+    """The optimal Q (equations 5.2 and 5.3), NaN where not `usable`.
+
+    `transitions` is (states x actions) x next states, dense or sparse. What a row leaves short of
+    1 ends the episode. `rewards` and `usable` are states x actions.
+    """
+    moves, (n, m) = sparse.csr_array(transitions), rewards.shape
+    states, chosen = np.arange(n), usable.argmax(axis=1)
+    while True:
+        followed = np.eye(n) - discount * moves[states * m + chosen].toarray()
+        values = np.linalg.solve(followed, rewards[states, chosen])
+        q = np.where(usable, rewards + discount * (moves @ values).reshape(n, m), -np.inf)
+        better = q.max(axis=1) > q[states, chosen] + 1e-9 * np.abs(values).max()
+        if not better.any():
+            return np.where(usable, q, np.nan)
+        chosen = np.where(better, q.argmax(axis=1), chosen)
+
+
+def q_learning(
+    pair: Ints, reward: Floats, following: Ints, usable: Bools, discount: float, seed: int
+) -> Floats:
+    """Equation 5.5, each sweep replaying one observed transition of every usable pair.
+
+    `following` is the next state, or the number of states at an episode's end.
+    """
+    order, rng = np.argsort(pair, kind="stable"), np.random.default_rng(seed)
+    cells = np.flatnonzero(usable)
+    starts, stops = np.searchsorted(pair[order], [cells, cells + 1])
+    q = np.where(usable, 0.0, -np.inf)
+    for sweep in range(SWEEPS):
+        drawn = order[rng.integers(starts, stops)]
+        values = np.append(np.where(usable.any(axis=1), q.max(axis=1), 0), 0)
+        target = reward[drawn] + discount * values[following[drawn]]
+        q.flat[cells] += (target - q.flat[cells]) * 20 / (20 + sweep)
+    return np.where(usable, q, np.nan)
+
+
+class ClusteredQ(Greedy):
+    """`method` is `policy_iteration` or `q_learning`.
+
+    An action seen fewer than `min_count` times in a cluster is ignored there, and a cluster with
+    no action left gets usual care. Clusters know no stage, so by default the `discount` stands in
+    for the horizon: 1 - 1 / horizon, or 0.99 for a final outcome.
+    """
+
+    def __init__(
+        self,
+        method: str = "policy_iteration",
+        clusters: int | None = None,
+        min_count: int = MIN_ROWS_PER_ACTION,
+        discount: float | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.method = method
+        self.clusters = clusters
+        self.min_count = min_count
+        self.discount = discount
+        self.random_state = random_state
+
+    def fit(self, data: Experience | Episodes) -> Self:
+        if self.method not in ("policy_iteration", "q_learning"):
+            raise InputError("method is policy_iteration or q_learning.")
+        data = Experience.of(data)
+        episodes, m = data.episodes, len(data.episodes.actions)
+        discount = TERMINAL_DISCOUNT if data.outcomes.terminal else 1 - 1 / data.outcomes.horizon
+        discount = self.discount or discount * data.definition.discount
+        # Every stage counts here, and a death is priced below, whenever it comes.
+        whole = Return(episodes.layout.n_stages + 1, death_reward=data.definition.death_reward)
+        outcomes = outcomes_of(episodes, whole)
+        layout, rows = outcomes.layout, outcomes.rows
+        states, action = episodes.states.iloc[rows], episodes.action[rows]
+        reward = outcomes.reward.copy()
+        if not outcomes.terminal:
+            dead = layout.last[episodes.died & (layout.lengths == episodes.layout.lengths)]
+            stages_dead = discount / (1 - discount) - (outcomes.horizon - 1 - layout.stage[dead])
+            reward[dead] += outcomes.death_reward * stages_dead
+
+        wanted = self.clusters or min(MAX_CLUSTERS, len(rows) // ROWS_PER_CLUSTER + 1)
+        self.clusters_ = Clusters(states, wanted, self.random_state)
+        n, cluster = len(self.clusters_.centres), self.clusters_.nearest(states)[0]
+        following = np.where(layout.is_last, n, np.roll(cluster, -1))
+        known = (action >= 0) & outcomes.observed & ~outcomes.lost
+        # A cluster that nobody was seen to leave must not pass for an ending.
+        while (dangling := known & ~np.isin(following, np.append(cluster[known], n))).any():
+            known &= ~dangling
+        cluster, reward, following = cluster[known], reward[known], following[known]
+        # Every transition also counts toward one more action, usual care.
+        pair = np.r_[cluster * (m + 1) + action[known], cluster * (m + 1) + m]
+        reward, following = np.tile(reward, 2), np.tile(following, 2)
+        counts = np.bincount(pair, minlength=n * (m + 1)).reshape(n, m + 1)
+        usable = counts >= self.min_count
+        usable[:, m] = ~usable[:, :m].any(axis=1) & (counts[:, m] > 0)
+        if self.method == "q_learning":
+            q = q_learning(pair, reward, following, usable, discount, self.random_state)
+        else:
+            share = 1 / counts.ravel()[pair]
+            moves = sparse.csr_array((share, (pair, following)), (counts.size, n + 1))[:, :n]
+            rewards = np.bincount(pair, reward * share, counts.size).astype(float)
+            q = policy_iteration(moves, rewards.reshape(counts.shape), usable, discount)
+        self.q_ = q[:, :m]
+        return self
+
+    def preferences(self, states: pd.DataFrame) -> Floats:
+        return np.asarray(self.q_[self.clusters_.nearest(states)[0]])

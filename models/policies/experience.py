@@ -1,0 +1,108 @@
+"""The development patients, as every policy learner reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from practica.errors import InputError
+from practica.models.arrays import Bools, Floats, Ints
+from practica.models.episodes import Episodes
+from practica.models.evaluation.returns import Outcomes, Return, outcomes_of
+
+MIN_ROWS_PER_ACTION = 5
+
+
+@dataclass(frozen=True)
+class Experience:
+    """Episodes with the return to raise, and the limits that a policy will work under.
+
+    A policy acts at the first `stages` only, and gives no action that is `forbidden` (decisions x
+    actions). `propensity` is the known probability of each action taken, or NaN. `other_rewards`
+    are further outcomes by name. The properties have an entry per decision in the return.
+    """
+
+    episodes: Episodes
+    definition: Return = Return()  # noqa: RUF009  It is frozen.
+    stages: int | None = None
+    forbidden: Bools | None = None
+    propensity: Floats | None = None
+    other_rewards: Mapping[str, Floats] = field(default_factory=dict)
+
+    @staticmethod
+    def of(data: "Experience | Episodes") -> "Experience":
+        return data if isinstance(data, Experience) else Experience(data)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return outcomes_of(self.episodes, self.definition)
+
+    @cached_property
+    def states(self) -> pd.DataFrame:
+        """With the column `stage`, which counts from 1."""
+        states = self.episodes.states.iloc[self.outcomes.rows].reset_index(drop=True)
+        return states.assign(stage=self.outcomes.layout.stage + 1)
+
+    @cached_property
+    def action(self) -> Ints:
+        return self.episodes.action[self.outcomes.rows]
+
+    @cached_property
+    def patient(self) -> Ints:
+        return self.episodes.row_patient[self.outcomes.rows]
+
+    @cached_property
+    def acting_stages(self) -> int:
+        return min(self.stages or self.outcomes.horizon, self.outcomes.horizon)
+
+    @property
+    def unit(self) -> float:
+        """What a reward of 1 at the first stage adds to the return."""
+        return 1 / self.outcomes.horizon if self.definition.per_stage else 1
+
+    @cached_property
+    def allowed(self) -> Bools:
+        """Rows x actions."""
+        acting = self.outcomes.layout.stage[:, None] < self.acting_stages
+        allowed = np.repeat(acting, len(self.episodes.actions), axis=1)
+        return allowed if self.forbidden is None else allowed & ~self.forbidden[self.outcomes.rows]
+
+    @cached_property
+    def complete(self) -> Bools:
+        """The rows whose action, reward, and next state or natural end are all known."""
+        return (self.action >= 0) & self.outcomes.observed & ~self.outcomes.lost
+
+    def in_use(self, rows: Ints | Bools) -> Ints:
+        """The actions taken often enough in these rows to learn about, or else the commonest."""
+        counts = np.bincount(self.action[rows], minlength=len(self.episodes.actions))
+        return np.flatnonzero(counts >= np.clip(counts.max(), 1, MIN_ROWS_PER_ACTION))
+
+    def with_reward(self, reward: ArrayLike) -> "Experience":
+        """With another outcome, one entry per decision of the episodes."""
+        episodes = replace(self.episodes, reward=np.asarray(reward, float))
+        if episodes.reward.shape != self.episodes.reward.shape:
+            raise InputError("An outcome needs one value per decision.")
+        definition = replace(self.definition, horizon=self.outcomes.horizon, death_reward=None)
+        return replace(self, episodes=episodes, definition=definition)
+
+    def resampled(self, seed: int) -> "Experience":
+        """A bootstrap sample of the patients."""
+        _, patient = np.unique(self.episodes.patient, return_inverse=True)
+        n = patient.max() + 1
+        times = np.bincount(np.random.default_rng(seed).integers(n, size=n), minlength=n)
+        return self.select(np.repeat(np.arange(len(patient)), times[patient]))
+
+    def select(self, chosen: Ints) -> "Experience":
+        """These episodes, with the horizon that all of them had."""
+        rows = self.episodes.layout.rows_of(chosen)
+        return Experience(
+            self.episodes.select(chosen),
+            replace(self.definition, horizon=self.definition.horizon or self.outcomes.horizon),
+            self.stages,
+            None if self.forbidden is None else self.forbidden[rows],
+            None if self.propensity is None else self.propensity[rows],
+            {name: reward[rows] for name, reward in self.other_rewards.items()},
+        )

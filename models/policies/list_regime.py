@@ -1,0 +1,191 @@
+"""Q-learning with a search over decision lists (Zhang, Laber, Davidian and Tsiatis)."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from practica.errors import InputError, suggest
+from practica.models.arrays import Floats, Ints
+from practica.models.conditions import Names, sql_text
+from practica.models.encoding import one_hot
+from practica.models.episodes import Episodes
+from practica.models.lists.decision_list import DecisionList
+from practica.models.lists.rules import USUAL_CARE, Clause, Rules
+from practica.models.parallel import each
+from practica.models.policies.backward import SHORT_HORIZON, Backward
+from practica.models.policies.experience import Experience
+from practica.models.policies.greedy import greedy
+from practica.models.q_functions.catalogue import q_function
+from practica.models.q_functions.q_function import QFunction
+
+
+def clause_features(states: pd.DataFrame, features: Sequence[str] | None) -> list[str]:
+    """By default all but the calendar year, which says nothing about a future patient."""
+    for name in sorted(set(features or ()) - set(states.columns)):
+        raise InputError(f"The state has no feature '{name}'. {suggest(name, states.columns)}")
+    return list(dict.fromkeys(features or states.columns.drop("calendar_year", errors="ignore")))
+
+
+class ListRegime:
+    """A list for each stage, or with `pooled` one for all; by default, beyond three stages.
+
+    Clauses may use `features`. With `costs`, each list is put in its cheapest form. `refits` is
+    the number of bootstrap samples on which everything is fitted again, to see what recurs.
+    With `weights`, the reward is that weighted sum of the data's `other_rewards`.
+    """
+
+    def __init__(
+        self,
+        q_model: str | QFunction = "splines",
+        max_clauses: int = 5,
+        stop: str = "cross_validation",
+        pooled: bool | None = None,
+        features: Sequence[str] | None = None,
+        costs: Mapping[str, float] | None = None,
+        refits: int = 0,
+        weights: Mapping[str, float] | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.q_model = q_model
+        self.max_clauses = max_clauses
+        self.stop = stop
+        self.pooled = pooled
+        self.features = features
+        self.costs = costs
+        self.refits = refits
+        self.weights = weights
+        self.random_state = random_state
+
+    def fit(self, data: Experience | Episodes) -> Self:
+        data = Experience.of(data)
+        if self.weights:
+            data = data.with_reward(sum(w * data.other_rewards[k] for k, w in self.weights.items()))
+        layout, self.actions_ = data.outcomes.layout, data.episodes.actions
+        clause_features(data.states, list(self.costs or ()))
+        self.stages_ = data.acting_stages
+        self.pooled_ = self.stages_ > SHORT_HORIZON if self.pooled is None else self.pooled
+        self.lists_: dict[int, Rules] = {}
+        self.summaries_: dict[int, dict[str, float]] = {}
+        self.patients_: dict[int, Ints] = {}
+        backward = Backward(data, q_function(self.q_model))
+
+        def by_list(stage: int, q: Floats) -> Floats:
+            rows = layout.by_stage[stage]
+            return one_hot(self._learn(stage + 1, backward, rows, q), len(self.actions_))
+
+        if self.pooled_:
+            q = backward.run(lambda stage, q: greedy(q, data.allowed[layout.by_stage[stage]]))
+            rows = np.flatnonzero((layout.stage < self.stages_) & ~np.isnan(q).all(axis=1))
+            self._learn(0, backward, rows, q[rows])
+        else:
+            backward.run(by_list)
+        again = copy(self)
+        again.refits, again.costs, again.weights = 0, None, None
+        seeds = [self.random_state + 1 + k for k in range(self.refits)]
+        self.refitted_ = each(partial(_features_used, again, data), seeds)
+        return self
+
+    def _learn(self, key: int, backward: Backward, rows: Ints, q: Floats) -> Ints:
+        """Fit and keep the list for these rows, and return its decisions."""
+        if not len(rows):
+            return rows
+        data, known = backward.data, np.flatnonzero(~np.isnan(q).all(axis=0))
+        worst = np.nanmin(q, axis=1, keepdims=True)
+        scores = np.where(np.isnan(q), worst, q)
+        # Naming a forbidden action leaves the patient to usual care.
+        usual = scores[np.arange(len(rows)), data.action[rows], None]
+        scores = np.where(data.allowed[rows], scores, usual)[:, known]
+        features = clause_features(data.states, self.features)
+        if not self.features:
+            # Any other feature could only fit the accidents of this sample.
+            deciding = {"stage", *backward.deciding_features(rows)}
+            features = [name for name in features if name in deciding]
+        states = data.states.iloc[rows][features]
+        fitted = DecisionList(self.max_clauses, self.stop, random_state=self.random_state)
+        fitted.fit(states, scores, data.patient[rows])
+        self.summaries_[key] = {"agreement": fitted.agreement_, "regret": fitted.regret_}
+        if self.costs:
+            costs = {name: cost for name, cost in self.costs.items() if name in states}
+            self.summaries_[key]["expected_cost"] = fitted.cheapen(states, costs).expected_cost_
+        self.lists_[key] = rules = Rules(
+            tuple(
+                Clause(c.conditions, c.either, int(known[c.action])) for c in fitted.rules_.clauses
+            ),
+            int(known[fitted.rules_.otherwise]),
+        )
+        lines = rules.lines(states)
+        self.patients_[key] = np.array(
+            [len(np.unique(data.patient[rows[lines == k]])) for k in range(len(rules.actions))]
+        )
+        return rules.actions[lines]
+
+    def _parts(self, states: pd.DataFrame) -> list[tuple[int, Rules, Ints]]:
+        stage = states["stage"].to_numpy()
+        return [
+            (key, rules, np.flatnonzero(stage == key if key else stage <= self.stages_))
+            for key, rules in sorted(self.lists_.items())
+        ]
+
+    def __call__(self, states: pd.DataFrame) -> Floats:
+        chosen = np.full(len(states), USUAL_CARE)
+        for _, rules, rows in self._parts(states):
+            chosen[rows] = rules.decide(states.iloc[rows])
+        return one_hot(chosen, len(self.actions_))
+
+    def reasons(self, states: pd.DataFrame, names: Names | None = None) -> pd.Series:
+        text = np.full(len(states), "no list covers this stage", object)
+        for _, rules, rows in self._parts(states):
+            text[rows] = np.array(rules.text(self.actions_, names))[rules.lines(states.iloc[rows])]
+        return pd.Series(text, dtype="str")
+
+    def explain(self, names: Names | None = None) -> pd.DataFrame:
+        """One row per line. `stage` is 0 for a pooled list.
+
+        `agreement` and `regret` compare the whole list with the best action by Q. `recurrence` is
+        the share of refits in which the list for that stage used all of the clause's features.
+        """
+        table = []
+        for key, rules in sorted(self.lists_.items()):
+            used = [set(refit.get(key, ())) for refit in self.refitted_]
+            for k, clause in enumerate((*rules.clauses, None)):
+                again = [clause.features <= features for features in used] if clause else []
+                table.append(
+                    {
+                        "stage": key,
+                        "line": k + 1,
+                        "condition": clause.text(names) if clause else None,
+                        "action": self.actions_[rules.actions[k]],
+                        "patients": self.patients_[key][k],
+                        "recurrence": np.mean(again) if again else np.nan,
+                        **self.summaries_[key],
+                    }
+                )
+        return pd.DataFrame(table)
+
+    def text(self, names: Names | None = None) -> str:
+        blocks = []
+        for key, rules in sorted(self.lists_.items()):
+            head = f"At stage {key}:" if key else f"At stages 1 to {self.stages_}:"
+            blocks.append("\n  ".join([head, *rules.text(self.actions_, names)]))
+        return "\n".join(blocks)
+
+    def sql(self) -> str:
+        """An expression for the action's label, which is NULL for usual care."""
+        labels = [sql_text(label) for label in self.actions_]
+        cases = [
+            f"when stage {f'= {key}' if key else f'<= {self.stages_}'} then {rules.sql(labels)}\n"
+            for key, rules in sorted(self.lists_.items())
+        ]
+        return f"case\n{''.join(cases)}end" if cases else "null"
+
+
+def _features_used(regime: ListRegime, data: Experience, seed: int) -> dict[int, list[str]]:
+    lists = copy(regime).fit(data.resampled(seed)).lists_
+    return {
+        key: sorted({name for clause in rules.clauses for name in clause.features})
+        for key, rules in lists.items()
+    }

@@ -1,0 +1,73 @@
+"""A regime for several outcomes: every treatment that no other beats on all of them."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from practica.errors import InputError
+from practica.models.arrays import Bools, Floats
+from practica.models.episodes import Episodes
+from practica.models.policies.backward import Backward
+from practica.models.policies.experience import Experience
+from practica.models.q_functions.catalogue import q_function
+from practica.models.q_functions.q_function import QFunction
+
+
+def undominated(q: Floats, margins: Floats) -> Bools:
+    """Rows x actions, from outcomes x rows x actions, with NaN for an action that is no option.
+
+    One action dominates another if it is no worse on any outcome, and better on some outcome by
+    more than that outcome's margin.
+    """
+    kept = ~np.isnan(q).any(axis=0)
+    for rival in np.moveaxis(q, 2, 0):
+        lead = rival[:, :, None] - q
+        kept &= ~((lead >= 0).all(axis=0) & (lead > margins[:, None, None]).any(axis=0))
+    return np.asarray(kept)
+
+
+class SetValued:
+    """Equal probability for each undominated action; usual care where none is ruled out.
+
+    Each outcome's Q assumes that later decisions follow this same regime.
+    """
+
+    def __init__(
+        self, q_model: str | QFunction = "splines", margins: Mapping[str, float] | None = None
+    ) -> None:
+        self.q_model = q_model
+        self.margins = margins
+
+    def fit(self, data: Experience | Episodes) -> Self:
+        """The outcomes are the data's `other_rewards`, higher being better."""
+        data = Experience.of(data)
+        if not (outcomes := data.other_rewards):
+            raise InputError("A set-valued regime needs an Experience with other_rewards.")
+        each_outcome = [data.with_reward(reward) for reward in outcomes.values()]
+        passes = [Backward(own, q_function(self.q_model)) for own in each_outcome]
+        self.margins_ = np.array([(self.margins or {}).get(name, 0.0) for name in outcomes])
+        for stage in range(max(own.outcomes.layout.n_stages for own in each_outcome) - 1, -1, -1):
+            going = [one for one in passes if stage < one.data.outcomes.layout.n_stages]
+            for one in going:
+                one.values(stage)
+            # Outcomes may be missing for different patients, so each has its own rows.
+            for one in going:
+                rows = one.data.outcomes.layout.by_stage[stage]
+                q = np.array([other.frozen()(one.data.states.iloc[rows]) for other in passes])
+                one.follow(stage, self._shares(q, one.data.allowed[rows]))
+        self.q_ = [one.frozen() for one in passes]
+        return self
+
+    def _shares(self, q: Floats, allowed: Bools) -> Floats:
+        q = np.where(allowed, q, np.nan)
+        kept = undominated(q, self.margins_)
+        narrows = (~np.isnan(q).any(axis=0) & ~kept).any(axis=1, keepdims=True)
+        return np.asarray(narrows * kept / kept.sum(axis=1, keepdims=True).clip(1))
+
+    def __call__(self, states: pd.DataFrame) -> Floats:
+        return self.within(states, np.ones((len(states), 1), bool))
+
+    def within(self, states: pd.DataFrame, allowed: Bools) -> Floats:
+        return self._shares(np.array([q(states) for q in self.q_]), allowed)
