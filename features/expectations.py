@@ -18,6 +18,7 @@ SUITES = {
     "keys": "Each episode has one decision at a time.",
     "stage_order": "Stages count from 1 without gaps, in order of time.",
     "ranges": "Values lie in their ranges, and the study is within the limits on size.",
+    "row_loss": "No source table has lost more rows since the last run than the study allows.",
 }
 MIN_STAYS_FOR_COVERAGE = 20
 FINITE = 1e30  # Models hold states in single precision.

@@ -1,45 +1,24 @@
 """A study as Dagster assets: a thin layer over the pipeline's steps."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing
 from textwrap import indent
 from typing import Any
 
 import dagster as dg
 from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings, dbt_assets
+from pyarrow import parquet
 
-from practica.errors import PracticaError
 from practica.features.checks import describe_failures
 from practica.features.expectations import SUITES
+from practica.orchestration.automation import FROZEN_TAG, automation
+from practica.orchestration.dagster_run import Run, asset_key, prefix_of, running
+from practica.orchestration.monitor_assets import period_asset, record_periods, warning_checks
 from practica.orchestration.pipeline import Pipeline
-from practica.orchestration.publish import publish
+from practica.orchestration.steps.monitoring import MONITORING
 from practica.orchestration.steps.step import DATA_CHECKS, Step, slug
 
-JOB = "study"
-
-
-class Run:
-    """One Dagster run's pipeline. It publishes when the last of the run's ops has succeeded."""
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        self.pipeline = pipeline
-        self.finished: set[str] = set()
-        self.error: Exception | None = None
-
-    @contextmanager
-    def op(self, context: dg.OpExecutionContext) -> Iterator[Pipeline]:
-        try:
-            yield self.pipeline
-            self.finished.add(context.op_handle.name)
-            if self.finished >= set(
-                context.run.step_keys_to_execute or context.job_def.graph.node_names()
-            ):
-                publish(self.pipeline)
-        except Exception as error:
-            self.error = self.error or error
-            if isinstance(error, PracticaError):
-                raise dg.Failure(str(error), allow_retries=False) from None
-            raise
+ROWS = "dagster/row_count"
 
 
 class _Translator(DagsterDbtTranslator):
@@ -56,34 +35,38 @@ class _Translator(DagsterDbtTranslator):
         return "features" if dbt_resource_props["name"] == "history_features" else "trajectories"
 
 
-def asset_key(pipeline: Pipeline, *name: str) -> dg.AssetKey:
-    return dg.AssetKey([slug(pipeline.study.name), *name])
-
-
-def definitions(layout: Pipeline, start: Callable[[], Run]) -> dg.Definitions:
-    """The assets are those of `layout`. `start` gives each run a pipeline to compute with."""
+def definitions(layout: Pipeline, start: Callable[[bool], Run]) -> dg.Definitions:
+    """The assets are those of `layout`. `start` gives each run a pipeline, frozen or not."""
 
     @dg.resource
     def run(context: dg.InitResourceContext) -> Iterator[Run]:
-        with layout.workspace.locked():
-            started = start()
-            pipeline, selected = started.pipeline, context.run and context.run.asset_selection
+        assert context.run is not None
+        with layout.workspace.locked(wait=True):
+            started = start(FROZEN_TAG in context.run.tags)
+            pipeline, selected = started.pipeline, context.run.asset_selection
             pipeline.wanted = [
                 s for s in pipeline.steps if not selected or asset_key(pipeline, s) in selected
             ]
             with closing(pipeline.workers):
                 yield started
 
-    steps = [
-        _step_asset(layout, step) for step in layout.steps.values() if step.name != DATA_CHECKS
-    ]
-    return dg.Definitions(
-        assets=[_staged_assets(layout), _dbt_assets(layout), *steps],
-        asset_checks=[_data_checks(layout)],
-        jobs=[dg.define_asset_job(JOB, description="Everything, from raw files to the report.")],
-        resources={"run": run},
-        executor=dg.in_process_executor,
+    steps = [step for step in layout.steps.values() if step.name != DATA_CHECKS]
+    assets = [_staged_assets(layout), _dbt_assets(layout), *(_step_asset(layout, s) for s in steps)]
+    prefix, about = prefix_of(layout), "Everything, from raw files to the report."
+    job = dg.define_asset_job(
+        prefix, assets, description=about, executor_def=dg.in_process_executor
     )
+    return dg.Definitions(
+        assets=[*assets, period_asset(layout)],
+        asset_checks=[_data_checks(layout), *warning_checks(layout)],
+        jobs=[job],
+        resources={prefix: run},
+        **automation(layout, job, prefix),  # type: ignore[arg-type]
+    )
+
+
+def _op(layout: Pipeline, name: str) -> dict[str, Any]:
+    return {"name": f"{prefix_of(layout)}__{name}", "required_resource_keys": {prefix_of(layout)}}
 
 
 def _materialised(
@@ -98,6 +81,7 @@ def _staged_assets(layout: Pipeline) -> dg.AssetsDefinition:
     specs = [
         dg.AssetSpec(
             asset_key(layout, "staged", name),
+            deps=[asset_key(layout, "raw", slug(file.name)) for file in table.files[:1]],
             description=f"{table.files[0].name}, typed and stored as Parquet.",
             group_name="sources",
             skippable=True,
@@ -105,12 +89,14 @@ def _staged_assets(layout: Pipeline) -> dg.AssetsDefinition:
         for name, table in layout.transformation.tables.items()
     ]
 
-    @dg.multi_asset(specs=specs, can_subset=True, required_resource_keys={"run"})
+    @dg.multi_asset(specs=specs, can_subset=True, **_op(layout, "staging"))
     def staging(context: dg.AssetExecutionContext):  # type: ignore[no-untyped-def]
-        with context.resources.run.op(context.op_execution_context) as pipeline:
+        with running(context, layout) as pipeline:
             for key in sorted(context.selected_asset_keys):
                 path = pipeline.transformation.stage(key.path[-1])
-                yield _materialised(key, path.stem, {"path": str(path)})
+                yield _materialised(
+                    key, path.stem, {"path": str(path), ROWS: parquet.read_metadata(path).num_rows}
+                )
 
     return staging
 
@@ -119,15 +105,17 @@ def _dbt_assets(layout: Pipeline) -> dg.AssetsDefinition:
     @dbt_assets(
         manifest=layout.transformation.project.manifest,
         dagster_dbt_translator=_Translator(slug(layout.study.name)),
-        required_resource_keys={"run"},
+        **_op(layout, "dbt"),
     )
     def dbt(context: dg.AssetExecutionContext):  # type: ignore[no-untyped-def]
-        with context.resources.run.op(context.op_execution_context) as pipeline:
+        with running(context, layout) as pipeline:
             transformation = pipeline.transformation
             selected = {key.path[-1]: key for key in context.selected_asset_keys}
             pipeline.build_tables(selected)
+            sizes = transformation.query("select table_name, estimated_size from duckdb_tables()")
+            rows = dict(sizes.itertuples(index=False))
             for name in transformation.in_order(selected):
-                metadata = {"computed": name in pipeline.computed}
+                metadata = {"computed": name in pipeline.computed, ROWS: int(rows.get(name, 0))}
                 yield _materialised(
                     selected[name], transformation.model_fingerprint(name), metadata
                 )
@@ -149,9 +137,9 @@ def _data_checks(layout: Pipeline) -> dg.AssetChecksDefinition:
         for suite, description in SUITES.items()
     ]
 
-    @dg.multi_asset_check(specs=specs, can_subset=True, required_resource_keys={"run"})
+    @dg.multi_asset_check(specs=specs, can_subset=True, **_op(layout, DATA_CHECKS))
     def data_checks(context: dg.AssetCheckExecutionContext):  # type: ignore[no-untyped-def]
-        with context.resources.run.op(context.op_execution_context) as pipeline:
+        with running(context, layout) as pipeline:
             results = pipeline.check_results()
             for key in sorted(context.selected_asset_check_keys):
                 checks = results[results["suite"] == key.name]
@@ -178,10 +166,12 @@ def _step_asset(layout: Pipeline, step: Step) -> dg.AssetsDefinition:
         group_name=step.layer,
     )
 
-    @dg.multi_asset(name=step.name, specs=[spec], required_resource_keys={"run"})
+    @dg.multi_asset(specs=[spec], **_op(layout, step.name))
     def compute(context: dg.AssetExecutionContext):  # type: ignore[no-untyped-def]
-        with context.resources.run.op(context.op_execution_context) as pipeline:
+        with running(context, layout) as pipeline:
             metadata = pipeline.run(step.name) | {"computed": step.name in pipeline.computed}
+            if step.name == MONITORING:
+                record_periods(context, pipeline)
             if "preview" in metadata:
                 # Indented, so that Markdown shows labels from the data as they are.
                 metadata["preview"] = dg.MetadataValue.md(indent(metadata["preview"], "    "))

@@ -2,6 +2,8 @@
 
 import errno
 import io
+import os
+import re
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -20,9 +22,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 DEMO_PATIENTS = 8000
+DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a run.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")]
+Data = Annotated[Path | None, typer.Option(metavar="PATH", help="Replaces source.path.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
 
 
@@ -82,13 +86,16 @@ def run(
     study: Annotated[Path, typer.Argument(metavar="STUDY.yaml")],
     out: Out = Path("practica-out"),
     until: Annotated[Until | None, typer.Option(help="Stop after this layer.")] = None,
-    data: Annotated[Path | None, typer.Option(metavar="PATH", help="Replaces source.path.")] = None,
+    data: Data = None,
+    frozen: Annotated[
+        bool, typer.Option("--frozen", help="Keep the published models and policies.")
+    ] = False,
 ) -> None:
     """Run a study, recomputing only what has changed."""
     from practica.orchestration.run import run_study
     from practica.orchestration.summary import summarise
 
-    print(summarise(run_study(study, out, until.value if until else "report", data)))
+    print(summarise(run_study(study, out, until.value if until else "report", data, frozen)))
 
 
 @app.command()
@@ -123,11 +130,45 @@ def query(
 
 
 @app.command()
-def ui(folder: Folder, port: Port = 3000) -> None:
-    """Open the Dagster UI, on this machine only."""
+def pin(
+    folder: Folder,
+    policy: str,
+    version: Annotated[
+        int | None, typer.Option(min=1, help="An earlier one, to roll back.")
+    ] = None,
+) -> None:
+    """Keep a policy as it is through later runs. The table policy_versions lists the versions."""
+    from practica.orchestration.run import pin_policy
+    from practica.orchestration.summary import summarise
+
+    print(summarise(pin_policy(folder, policy, version)))
+
+
+@app.command()
+def unpin(folder: Folder, policy: str) -> None:
+    """Derive a pinned policy from the data again."""
+    pin(folder, policy, 0)
+
+
+@app.command()
+def ui(folders: Annotated[list[Path], typer.Argument(metavar="DIR...")], port: Port = 3000) -> None:
+    """Open the Dagster UI on this machine only, and keep the studies' schedules."""
     from practica.orchestration.servers import serve_dagster
 
-    serve_dagster(folder, port)
+    serve_dagster(folders, port)
+
+
+@app.command()
+def prefect(
+    study: Annotated[Path, typer.Argument(metavar="STUDY.yaml")],
+    out: Out = Path("practica-out"),
+    data: Data = None,
+    port: Port = 4200,
+) -> None:
+    """Run a study on its cron with Prefect, through PREFECT_API_URL or a server of its own."""
+    from practica.orchestration.servers import serve_prefect
+
+    serve_prefect(study, out, data, port)
 
 
 @app.command()
@@ -169,8 +210,13 @@ def main() -> None:
         if isinstance(error, PracticaError):
             announce(f"Error: {error}")
             sys.exit(error.exit_code)
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
-            announce(f"Error: {error}")
+        # DuckDB and SQLite report the system's errors as text.
+        if any(os.strerror(code) in str(error) for code in DISK_ERRORS) or re.search(
+            "disk (is full|I/O)", str(error)
+        ):
+            announce(
+                f"Error: {str(error).splitlines()[0]}\nThe last published results are unchanged."
+            )
             sys.exit(2)
         announce(
             f"Error: practica failed unexpectedly ({type(error).__name__}: {error}). This is our "

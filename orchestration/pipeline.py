@@ -1,6 +1,7 @@
 """A study's steps in one workspace, each redone only when its fingerprint changes."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,17 +17,20 @@ from practica.features.checks import describe_failures
 from practica.features.rows import Rows
 from practica.features.store import FeatureStore
 from practica.fingerprint import code_fingerprint, fingerprint
+from practica.orchestration.history import History
 from practica.orchestration.recipes import experience
 from practica.orchestration.steps.behavior import behavior_steps
 from practica.orchestration.steps.catalogue import catalogue_step
 from practica.orchestration.steps.checks import checks_step
 from practica.orchestration.steps.evaluation import evaluation_step
+from practica.orchestration.steps.monitoring import monitoring_step
 from practica.orchestration.steps.policies import policy_steps
 from practica.orchestration.steps.repeats import repeat_steps
-from practica.orchestration.steps.reporting import monitoring_step, report_step
+from practica.orchestration.steps.reporting import report_step
 from practica.orchestration.steps.step import CATALOGUE, DATA_CHECKS, LAYERS, Layer, Metadata
 from practica.orchestration.workers import Workers
 from practica.study import Study
+from practica.study_file import load_study
 from practica.transforms.transformation import Transformation
 from practica.workspace import Workspace
 
@@ -35,16 +39,20 @@ if TYPE_CHECKING:
 
 
 class Pipeline:
-    """Fingerprints are taken once, so make a new pipeline for each run."""
+    """Fingerprints are taken once, so make a new pipeline for each run.
 
-    def __init__(self, study: Study, workspace: Workspace) -> None:
-        self.study, self.workspace = study, workspace
+    A `frozen` run keeps the published models and policies, and applies them to today's data.
+    """
+
+    def __init__(self, study: Study, workspace: Workspace, frozen: bool = False) -> None:
+        self.study, self.workspace, self.frozen = study, workspace, frozen
+        self.history = History(workspace)
         self.transformation = Transformation(study, workspace.work)
         steps = [
             checks_step(study),
             catalogue_step(study),
-            *behavior_steps(study),
-            *policy_steps(study),
+            *behavior_steps(study, frozen),
+            *policy_steps(study, self.history, frozen),
         ]
         steps += [evaluation_step(study), *repeat_steps(study), monitoring_step(study)]
         self.steps = {step.name: step for step in (*steps, report_step(study, steps))}
@@ -54,6 +62,18 @@ class Pipeline:
         """The steps that this run will ask for, whose jobs may start early."""
         self._started: dict[str, Any] = {}
         self._fingerprints: dict[str, str] = {}
+
+    @classmethod
+    def open(cls, folder: Path, frozen: bool = False) -> "Pipeline":
+        """For the study that was last run in this folder."""
+        workspace = Workspace.open(folder)
+        return cls(load_study(*workspace.study_location()), workspace, frozen)
+
+    @cached_property
+    def delivery(self) -> str:
+        """Identifies the contents of the source files."""
+        tables, hashed = self.transformation.tables.values(), self.transformation.file_fingerprint
+        return fingerprint(sorted({hashed(file) for table in tables for file in table.files}))
 
     def selection(self, until: Layer) -> tuple[list[str], list[str]]:
         """The dbt models and the steps up to a layer."""
@@ -102,6 +122,9 @@ class Pipeline:
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir(parents=True)
             (partial / "metadata.json").write_text(json.dumps(step.run(self, partial)))
+            for file in filter(Path.is_file, partial.rglob("*")):
+                with file.open("rb+") as stream:
+                    os.fsync(stream.fileno())
             for old in set(folder.parent.iterdir()) - {partial}:
                 # Renaming first means that a half-deleted folder is never taken for a result.
                 shutil.rmtree(old.rename(old.with_name(f"old-{old.name}")))

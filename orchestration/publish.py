@@ -1,5 +1,6 @@
 """Puts a run's results in place at once, so that readers never see half of them."""
 
+import json
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,15 +11,14 @@ import yaml
 from duckdb import DuckDBPyConnection
 
 from practica.features.point_in_time import MACRO
-from practica.fingerprint import fingerprint
+from practica.fingerprint import code_version, fingerprint
+from practica.orchestration.alerts import notify
+from practica.orchestration.history import KEPT, History, stamp
 from practica.orchestration.pipeline import Pipeline
-from practica.orchestration.steps.reporting import MONITORING, REPORT
+from practica.orchestration.steps.reporting import REPORT
 from practica.orchestration.steps.step import CATALOGUE
 from practica.transforms.database import connect, identifier, literal
 from practica.workspace import FORMAT_VERSION, write_atomically
-
-KEPT_IN_HISTORY = ("behavior_models", "behavior_scores", "policies", "policy_values", "monitoring")
-RESTRICTED = ("influential_patients.csv", "prototype_courses.csv", "prototype_map.csv")
 
 
 def _contents(pipeline: Pipeline) -> tuple[list[str], list[str], str]:
@@ -51,8 +51,8 @@ def publish(pipeline: Pipeline) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
     record = _record_run(pipeline, steps, key, scratch)
     files = pipeline.table_files(steps)
-    runs = [*sorted(workspace.history.glob("*")), record]
-    for name in ("runs", *KEPT_IN_HISTORY):
+    runs = [*History(workspace).runs, record]
+    for name in ("runs", *KEPT):
         past = [run / f"{name}.parquet" for run in runs if (run / f"{name}.parquet").exists()]
         if past:
             files[name if name == "runs" else f"{name}_history"] = past
@@ -60,33 +60,56 @@ def publish(pipeline: Pipeline) -> None:
     with connect(built) as db:
         _fill(db, pipeline, models, files, key)
 
+    # Everything is written before anything is replaced, so a full disk changes nothing.
+    for step in steps:
+        for result in (pipeline.folder(step) / "published").glob("*"):
+            if result.is_dir():
+                shutil.copytree(result, scratch / result.name, dirs_exist_ok=True)
+            else:
+                write_atomically(scratch / result.name, result.read_bytes())
+    write_atomically(scratch / "published", key.encode())
     workspace.history.mkdir(exist_ok=True)
     record.rename(workspace.history / record.name)
-    built.replace(workspace.warehouse)
-    _mirror(pipeline.folder(REPORT) / "report.html", workspace.report)
-    private = {f.name: f for step in steps for f in pipeline.folder(step).glob("restricted/*")}
-    for name in RESTRICTED:
-        _mirror(private.get(name), workspace.restricted / name)
-    shutil.rmtree(workspace.monitors, ignore_errors=True)
-    if (pipeline.folder(MONITORING) / "evidently").exists():
-        shutil.copytree(pipeline.folder(MONITORING) / "evidently", workspace.monitors)
-    write_atomically(workspace.work / "published", key.encode())
+    for place in (workspace.warehouse, workspace.report):
+        if (scratch / place.name).exists():
+            (scratch / place.name).replace(place)
+        else:
+            place.unlink(missing_ok=True)
+    for place in (workspace.monitors, workspace.restricted, workspace.exports):
+        _replace_files(scratch / place.name, place)
+    (scratch / "published").replace(workspace.work / "published")
+    notify(pipeline)
 
 
-def _mirror(result: Path | None, published: Path) -> None:
-    """Put a step's file in place, or withdraw the published one if the step is out of date."""
-    if result and result.exists():
-        write_atomically(published, result.read_bytes())
-    else:
-        published.unlink(missing_ok=True)
+def _replace_files(new: Path, place: Path) -> None:
+    """Only what an earlier run listed as its own is removed, so a user's files are safe there."""
+    listing = place / ".published"
+    old = json.loads(listing.read_bytes()) if listing.exists() else []
+    names = sorted(entry.name for entry in new.glob("*"))
+    if old or names:
+        write_atomically(listing, json.dumps(sorted({*old, *names})).encode())
+    for name in old:
+        if (place / name).is_dir():
+            shutil.rmtree(place / name)
+        elif name not in names:
+            (place / name).unlink(missing_ok=True)
+    for name in names:
+        (new / name).replace(place / name)
+    if old or names:
+        write_atomically(listing, json.dumps(names).encode())
 
 
 def _record_run(pipeline: Pipeline, steps: list[str], key: str, scratch: Path) -> Path:
     now = datetime.now(UTC).replace(tzinfo=None)
-    folder = scratch / f"{now:%Y%m%dT%H%M%S%f}"
+    folder = scratch / stamp(now)
     folder.mkdir(parents=True)
-    tables = {k: v for k, v in pipeline.tables(steps).items() if k in KEPT_IN_HISTORY}
+    tables = {k: v for k, v in pipeline.tables(steps).items() if k in (*KEPT, "source_rows")}
     run = {"published_at": now, "fingerprint": key, "computed": ", ".join(pipeline.computed)}
+    decisions = pipeline.transformation.query("select count(*) from trajectories").iloc[0, 0]
+    run |= {"delivery": pipeline.delivery, "decisions": decisions, "frozen": pipeline.frozen}
+    run["code_version"] = code_version()
+    for seen in (file for step in steps for file in pipeline.folder(step).glob("seen-*.npy")):
+        shutil.copy(seen, folder)
     for name, table in (tables | {"runs": pd.DataFrame([run])}).items():
         table.insert(0, "run_id", pd.Series(folder.name, table.index, dtype="str"))
         table.to_parquet(folder / f"{name}.parquet", index=False)
@@ -115,14 +138,23 @@ def _fill(
         db.execute(f"create table {name} as from {source}")
     db.execute(
         "create table study as select ? as name, ? as settings, ? as fingerprint, ? as format",
-        [pipeline.study.name, pipeline.study.model_dump_json(), key, FORMAT_VERSION],
+        [
+            pipeline.study.name,
+            pipeline.study.model_dump_json(exclude={"webhook"}),
+            key,
+            FORMAT_VERSION,
+        ],
     )
     if CATALOGUE in files:
         meanings = dict(db.execute(f"select feature, meaning from {CATALOGUE}").fetchall())
         for name in ("trajectories", "history_features"):
             comments[name] = meanings | comments[name]
         db.execute(MACRO)
-    for name in KEPT_IN_HISTORY:
+    registry = Path(__file__).with_name("registry.sql").read_text(encoding="utf-8")
+    for sql, needed in zip(registry.split(";"), (KEPT[:2], KEPT[2:4]), strict=True):
+        if all(f"{name}_history" in files for name in needed):
+            db.execute(sql)
+    for name in KEPT:
         about = f"The table {name} of every run."
         comments[f"{name}_history"] = comments[name] | {"about": about, "run_id": "The run."}
     columns = db.execute("select table_name, column_name from duckdb_columns() where not internal")

@@ -26,6 +26,8 @@ behavior_models:
   <<: &model
     model: The model's kind.
     state: The features that it saw.
+  promotion: Whether it was trained, or replaced or kept the one before, and why.
+  settings: Its settings, as JSON.
   held_out_loss: Its mean log loss on development patients that it was not fitted to.
   feature_version: The `version` in `feature_catalogue` when it was fitted.
   saved: The model as JSON, with a format version.
@@ -93,6 +95,7 @@ policies:
   policy: The policy's name.
   kind: Its kind.
   description: What it does, in words.
+  pinned: Whether it is held at this version.
   sql: For a list that is neither softened nor restricted, an expression for its action.
   definition: The policy as JSON, which `practica recommend` applies.
 policy_lines:
@@ -121,19 +124,21 @@ policy_cases:
   about: Each policy's primary estimate, by the leaf or prototype at the study's `case_stage`.
   <<: &case
     policy: The policy's name. Its parts are no findings if it is unsupported.
-    grouping: The behavior model that defines the cases.
+    grouping: The behavior model that defines the cases, or `all` for one case of everything.
     case: The case's number; -1 holds what was earned before that stage.
     label: The leaf's conditions, or the prototype.
     patients: Evaluation patients in it.
+  ess: The effective number of its patients whom the policy weights up.
   share: The probability of being in it under the policy.
   value: Its part of the value. A grouping's parts add up to the value.
   gain: Its part of the gain.
-  gain_low: The lower end of an approximate 95% interval.
+  gain_low: The lower end of its 95% interval; NULL where there is too little support.
   gain_high: The upper end.
 policy_case_actions:
   about: In each case, over all stages, what clinicians gave beside what the policy would give.
   <<: *case
   action: The action.
+  patients_given: Evaluation patients given it in the case.
   clinicians: Its share of the case's decisions.
   recommended: Its share under the policy.
 training_states:
@@ -188,8 +193,9 @@ policy_diagnostics:
   verdict: As in `policy_values`.
   reason: Why it is unsupported.
   remedy: What would help.
-  adjusted_low: The lower end of the gain's interval, allowing for the number of policies.
+  adjusted_low: The lower end of the gain's interval, allowing for the policies and looks.
   adjusted_high: The upper end.
+  look: How often its verdict has been read as the data grew. Later looks need more evidence.
   breakdown_gamma: The strength of hidden confounding at which `better` or `worse` falls, up to 20.
   ess: The effective number of patients.
   expected_ess: The same, counting actions that the policy calls for and that were never drawn.
@@ -221,6 +227,13 @@ policy_balance:
   feature: The feature.
   difference: The shift in standard deviations.
   z: The shift in standard errors.
+policy_overlap:
+  about: Histograms of how far each policy is from practice.
+  policy: The policy's name.
+  measure: "`weight` of an episode, with mean 1; or `propensity` of what the policy gives."
+  at_least: The bin's lower end.
+  share: The share of episodes, or of the decisions where it acts.
+  patients: Patients in the bin.
 policy_sensitivity:
   about: Bounds on each supported policy's gain under hidden confounding.
   policy: The policy's name.
@@ -252,11 +265,11 @@ evaluation_notes:
   about: Why no policy was evaluated, if none was.
   note: The reason.
 monitoring:
-  about: The monitors, per calendar period.
-  period_start: The period's first day; NULL if the source has no real dates.
-  metric: "`treatment_drift`, `treatment_share` or `ess`."
-  policy: The policy, for `ess`.
-  action: The action, for `treatment_share`.
+  about: The monitors. The manual's page on operations defines each metric.
+  period_start: The period's first day; NULL for a whole run, or if the source has no real dates.
+  metric: What is monitored.
+  policy: The policy, where it is about one.
+  subject: The action or covariate, where it is about one.
   value: The reading.
   status: "`ok`, `alert` or `cannot_assess`."
   note: What changed, or why it cannot be assessed.
@@ -272,3 +285,38 @@ runs:
   published_at: When, in UTC.
   fingerprint: Identifies its data, settings and code.
   computed: The tables and steps that it had to compute.
+  <<: &provenance
+    delivery: Identifies the contents of the source files.
+    code_version: The release of practica, with a fingerprint of its code.
+  decisions: Decisions in the cohort.
+  frozen: Whether it kept the models and policies of the run before.
+source_rows:
+  about: The rows read from each source table, by which a cut-short file is noticed.
+  source_table: The file.
+  settings: Identifies how it was read.
+  rows: Its rows.
+model_versions:
+  about: Every behavior model that has been in use.
+  <<: *provenance
+  model: The model's kind.
+  version: Its version, from 1.
+  is_current: Whether it is the latest in use.
+  run_id: The run that trained it.
+  feature_version: The `version` in `feature_catalogue` then.
+  settings: Its settings, as JSON.
+  held_out_loss: Its mean log loss on development patients that it was not fitted to.
+  auroc: Its AUROC on that run's evaluation patients.
+  log_loss: Its log loss there.
+  sce: Its calibration error there.
+policy_versions:
+  about: Every version of every policy, with its latest result.
+  <<: *provenance
+  policy: The policy's name.
+  version: Its version, from 1, as `practica pin` takes it.
+  is_current: Whether it is the latest in use.
+  pinned: Whether it is pinned.
+  run_id: The run that derived it. `policies_history` has its settings.
+  description: What it does.
+  verdict: Its latest verdict.
+  gain: Its latest gain, which is no finding if it is unsupported.
+  ess: Its latest effective sample size.

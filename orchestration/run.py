@@ -5,6 +5,7 @@ from pathlib import Path
 from practica.console import announce, keep_private
 from practica.errors import PracticaError
 from practica.orchestration.dagster_home import prepare_dagster_home
+from practica.orchestration.history import History
 from practica.orchestration.pipeline import Pipeline
 from practica.orchestration.publish import is_published
 from practica.orchestration.steps.step import DATA_CHECKS, Layer
@@ -14,7 +15,11 @@ from practica.workspace import Workspace
 
 
 def run_study(
-    study_file: Path, out: Path, until: Layer = "report", data: Path | None = None
+    study_file: Path,
+    out: Path,
+    until: Layer = "report",
+    data: Path | None = None,
+    frozen: bool = False,
 ) -> Pipeline:
     """Materialise the study's assets up to a layer, and publish them in `out`."""
     keep_private()
@@ -23,7 +28,7 @@ def run_study(
     workspace = Workspace.create(out)
     with workspace.locked():
         workspace.remember(study, study_file, data)
-        pipeline = Pipeline(study, workspace)
+        pipeline = Pipeline(study, workspace, frozen)
         models, steps = pipeline.selection(until)
         done = set(models) <= pipeline.transformation.current_models()
         if done and set(steps) <= set(pipeline.current_steps()) and is_published(pipeline):
@@ -33,15 +38,26 @@ def run_study(
     return pipeline
 
 
+def pin_policy(folder: Path, policy: str, version: int | None = None) -> Pipeline:
+    """Pin a version, by default the current one, or release the pin with 0. Then run the study."""
+    workspace = Workspace.open(folder)
+    with workspace.locked():
+        chosen = History(workspace).pin(policy, version)
+        announce(f"{policy} is pinned at version {chosen}." if chosen else f"{policy} is released.")
+        study_file, data = workspace.study_location()
+        return run_study(study_file, folder, data=data)
+
+
 def _materialise(pipeline: Pipeline, models: list[str], steps: list[str]) -> None:
     import dagster as dg
 
-    from practica.orchestration.assets import JOB, Run, asset_key, definitions
+    from practica.orchestration.assets import definitions
+    from practica.orchestration.dagster_run import Run, asset_key, prefix_of
 
     run = Run(pipeline)
     keys = [asset_key(pipeline, "staged", name) for name in pipeline.transformation.tables]
     keys += [asset_key(pipeline, name) for name in (*models, *steps)]
-    job = definitions(pipeline, lambda: run).resolve_job_def(JOB)
+    job = definitions(pipeline, lambda _: run).resolve_job_def(prefix_of(pipeline))
     with dg.DagsterInstance.from_config(str(prepare_dagster_home(pipeline.workspace))) as instance:
         result = job.execute_in_process(
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from practica.workspace import write_atomically
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -31,5 +33,4 @@ def frame_to_csv(table: "pd.DataFrame") -> str:
 
 def write_restricted(folder: Path, name: str, table: "pd.DataFrame") -> None:
     """A step's table of single patients, which is published under `restricted`."""
-    (folder / "restricted").mkdir(exist_ok=True)
-    (folder / "restricted" / f"{name}.csv").write_text(frame_to_csv(table), encoding="utf-8")
+    write_atomically(folder / "published/restricted" / f"{name}.csv", frame_to_csv(table).encode())

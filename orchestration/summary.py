@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 
+from practica.orchestration.alerts import current_alerts, describe_alerts
+from practica.orchestration.deliveries import staleness
 from practica.orchestration.pipeline import Pipeline
 from practica.orchestration.query import as_table
 from practica.orchestration.steps.evaluation import EVALUATION
+from practica.orchestration.steps.monitoring import MONITORING
 from practica.orchestration.steps.reporting import REPORT
 from practica.reports.headline import headline, policy_results, with_interval
 
@@ -47,6 +50,10 @@ def summarise(pipeline: Pipeline, truth: Mapping[str, float] | None = None) -> s
             ]
             parts.append(as_table(header, rows))
         parts.append("\n".join(headline(tables)))
+    if MONITORING in steps:
+        alerts = describe_alerts(current_alerts(pipeline.tables([MONITORING])[MONITORING]))
+        parts += ["\n  ".join(["Alerts in the latest period:", *alerts])] * bool(alerts)
+    parts += filter(None, [staleness(pipeline)])
     places = [f"Warehouse: {pipeline.workspace.warehouse}"]
     places += [f"Report: {pipeline.workspace.report}"] * (REPORT in steps)
     return "\n\n".join([*parts, "\n".join(places)])

@@ -1,19 +1,25 @@
-"""What the Dagster UI loads: the study last run in the folder that PRACTICA_WORKSPACE names."""
+"""What the Dagster UI and daemon load: the studies in the folders PRACTICA_WORKSPACES."""
 
+import json
 import os
+from functools import partial
 from pathlib import Path
 
+import dagster as dg
+
 from practica.console import keep_private
-from practica.orchestration.assets import Run, definitions
+from practica.orchestration.assets import definitions
+from practica.orchestration.dagster_run import Run
 from practica.orchestration.pipeline import Pipeline
-from practica.study_file import load_study
-from practica.workspace import Workspace
 
 
-def _pipeline() -> Pipeline:
-    workspace = Workspace.open(Path(os.environ["PRACTICA_WORKSPACE"]))
-    return Pipeline(load_study(*workspace.study_location()), workspace)
+def _start(folder: Path, frozen: bool) -> Run:
+    return Run(Pipeline.open(folder, frozen))
 
 
 keep_private()
-defs = definitions(_pipeline(), lambda: Run(_pipeline()))
+_folders = map(Path, json.loads(os.environ["PRACTICA_WORKSPACES"]))
+defs = dg.Definitions.merge(
+    *(definitions(Pipeline.open(folder), partial(_start, folder)) for folder in _folders),
+    dg.Definitions(executor=dg.in_process_executor),
+)

@@ -36,6 +36,12 @@ def code_fingerprint(*names: str) -> str:
     return fingerprint(parts)
 
 
+def code_version() -> str:
+    layers = ("transforms", "features", "models", "reports", "orchestration")
+    code = code_fingerprint("practica", *(f"practica.{layer}" for layer in layers))
+    return f"{version('practica')}+{code[:8]}"
+
+
 class FileFingerprints:
     """Hashes of file contents, read again only when the file system reports a change."""
 

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from practica.behavior_settings import BehaviorModel, ListedModel, TreeName, thesis_comparison
 from practica.errors import suggest
 from practica.icu_sources import MimicSource
-from practica.operation_settings import Workers
+from practica.operation_settings import Schedule, Workers
 from practica.policy_settings import Policy
 from practica.settings import MAX_STAGES, Name, Settings, Text, require_distinct
 from practica.states import AGGREGATES, MAX_LAGS, lags_of, state_parts
@@ -57,6 +57,10 @@ class Checks(Settings):
     ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
     """The lowest and highest allowed value of a covariate, or of `reward`."""
     min_patients: Annotated[int, Field(ge=1)] = 1
+    max_row_loss: Share = 0.05
+    """The share of a source table's rows that may vanish since the last published run."""
+    max_age_days: Annotated[int, Field(ge=1)] | None = None
+    """Older data gives an alert, and stops nothing. With a schedule, 60 by default."""
 
 
 class Evaluation(Settings):
@@ -73,6 +77,8 @@ class Evaluation(Settings):
     resamples: Annotated[int, Field(ge=200, le=100_000)] = 1000
     subgroups: dict[Text, Text] = Field(default_factory=dict)
     """Names with SQL on the first decision's features."""
+    first_look: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    """The share of the 5% error rate spent on the first verdict. The rest is for later data."""
     case_stage: Annotated[int, Field(ge=1)] = 1
     """Values are broken down by the leaf or prototype that an episode is in at this stage."""
 
@@ -100,16 +106,22 @@ class Study(Settings):
     """Further outcomes, higher being better: SQL on history features, `reward` and next_X."""
     repeats: Annotated[int, Field(ge=0, le=1000)] = 0
     """Also repeat the whole study on so many random splits."""
-    workers: Workers = Field(default_factory=Workers)
     horizon: Annotated[int, Field(ge=1, le=MAX_STAGES)] | None = None
     """Stages to evaluate. By default all, or the median number rewarded if any is censored."""
     evaluation: Evaluation = Field(default_factory=Evaluation)
     development_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
     """The share of patients that policies are derived on. The rest evaluate them."""
-    period: Literal["quarter", "year"] | None = None
+    period: Literal["month", "quarter", "year"] | None = None
     """The monitors' period. By default, quarters if they average 2,000 decisions."""
     min_cell_size: Annotated[int, Field(ge=1)] = 5
     """Smaller counts are hidden in the report."""
+    workers: Workers = Field(default_factory=Workers)
+    schedule: Annotated[
+        Schedule | None,
+        BeforeValidator(lambda data: {"cron": data} if isinstance(data, str) else data),
+    ] = None
+    webhook: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    """An address to post new alerts to, as JSON of aggregates."""
     simulated: bool = False
     """Marks the report as made from simulated data."""
     seed: Annotated[int, Field(ge=0)] = 0

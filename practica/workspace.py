@@ -45,6 +45,10 @@ class Workspace:
         return self.root / "restricted"
 
     @property
+    def exports(self) -> Path:
+        return self.root / "exports"
+
+    @property
     def monitors(self) -> Path:
         return self.root / "monitors"
 
@@ -116,11 +120,11 @@ class Workspace:
         return Path(record["study_file"]), record["data"] and Path(record["data"])
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait: bool = False) -> Iterator[None]:
         """Held for the length of a run. The system releases it if the process dies."""
         lock = FileLock(self.root / ".lock", is_singleton=True, thread_local=False)
         try:
-            lock.acquire(timeout=0)
+            lock.acquire(timeout=-1 if wait else 0)
         except Timeout:
             raise InputError(f"Another run is using {self.root}. Wait for it to end.") from None
         try:

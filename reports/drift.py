@@ -1,18 +1,20 @@
-"""The statistics behind the monitors. Each gives a value and a status."""
+"""The tests behind the monitors: has a period's mean moved, and has support fallen?"""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+from scipy.sparse import csr_array
+from scipy.special import stdtrit
 
+from practica.models.arrays import Bools, Floats, Ints
 from practica.models.evaluation.weights import effective_sample_size, log
 
 OK, ALERT, CANNOT_ASSESS = "ok", "alert", "cannot_assess"
 MIN_PATIENTS = 30
 MIN_STRATUM = 10
-MIN_DRIFT = 0.01
-ALPHA = 0.05
+RESAMPLES = 1000
+THIN = "too few patients in this period or before it"
 
 
 @dataclass(frozen=True)
@@ -22,64 +24,78 @@ class Reading:
     note: str = ""
 
 
-def treatment_drift(current: pd.DataFrame, earlier: pd.DataFrame, looks: int) -> Reading:
-    """The share of decisions that would have to change to match earlier prescribing.
+@dataclass(frozen=True)
+class Shift:
+    """Per column: the period's mean less that of like rows before it, and the test of that."""
 
-    Decisions are compared within strata of the previous action, so a period that holds only early
-    or only late stages shows no drift for that alone. The test treats patients as the units, and
-    allows for the actions tested and for `looks` periods.
+    difference: Floats
+    z: Floats
+    patients: Ints
+
+    @property
+    def assessed(self) -> Bools:
+        return self.patients >= MIN_PATIENTS
+
+    def significant(self, alpha: float) -> Bools:
+        """`alpha` is shared among the columns."""
+        level = alpha / 2 / max(self.assessed.sum(), 1)
+        critical = -stdtrit(np.maximum(self.patients - 1, 1), level)
+        return np.asarray(self.assessed & (self.z > critical))
+
+
+def _sums(group: Ints, values: Floats | Bools) -> Floats:
+    rows = np.arange(len(group))
+    members = csr_array((np.ones(len(rows)), (group, rows)), (group.max(initial=0) + 1, len(rows)))
+    return np.asarray(members @ values)
+
+
+def shift(values: Floats, current: Bools, stratum: Ints, patient: Ints) -> Shift:
+    """Compares the `current` rows of `values` (rows x columns, NaN if unknown) with the others.
+
+    Rows are compared within strata, so a period of only early or only late stages shows no shift
+    for that alone. Patients are the independent units.
     """
-    sizes = earlier["stratum"].value_counts()
-    strata = sizes.index[sizes >= MIN_STRATUM]
-    current, earlier = (rows[rows["stratum"].isin(strata)] for rows in (current, earlier))
-    if min(current["patient"].nunique(), earlier["patient"].nunique()) < MIN_PATIENTS:
-        return Reading(np.nan, CANNOT_ASSESS, "too few patients in this period or before it")
-    both = pd.concat([current, earlier], ignore_index=True)
-    given = pd.get_dummies(both["action"], dtype=float)
-    if given.shape[1] < 2:
-        return Reading(np.nan, CANNOT_ASSESS, "only one treatment was ever given")
-    is_current = pd.Series(np.arange(len(both)) < len(current))
-    by_stratum = both["stratum"]
-    share = is_current.groupby(by_stratum).transform("mean")
+    known, now = ~np.isnan(values), current[:, None]
+    n_now, n_before = _sums(stratum, known & now), _sums(stratum, known & ~now)
+    usable = (n_before >= MIN_STRATUM) & (n_now > 0)
+    filled = np.where(known, values, 0)
+    known &= usable[stratum]
+    size = (n_now + n_before).clip(1)
+    centred = (filled - (_sums(stratum, filled) / size)[stratum]) * known
     # Earlier rows stand in for as many current ones as their stratum has.
-    weight = np.where(is_current, 1, -share / (1 - share))
-    terms = (given - given.groupby(by_stratum).transform("mean")).mul(weight, axis=0)
-    excess = terms.sum()
-    by_patient = (terms.groupby(both["patient"]).sum() ** 2).sum()
-    # With few events the observed spread can be too small, so the binomial one is its floor.
-    rate = given.groupby(by_stratum).transform("mean")
-    variance = np.maximum(by_patient, (rate * (1 - rate)).mul(weight**2, axis=0).sum())
-    z = (excess.abs() - 0.5) / np.sqrt(variance.clip(lower=1e-12))
-    distance = float(excess.abs().sum() / 2 / len(current))
-    if z.max() < norm.isf(ALPHA / 2 / looks / len(z)) or distance < MIN_DRIFT:
-        return Reading(distance, OK)
-    action = z.idxmax()
-    return Reading(distance, ALERT, f"{'more' if excess[action] > 0 else 'less'} {action}")
+    weight = np.where(now, 1, -(n_now / n_before.clip(1))[stratum]) * known
+    excess = (centred * weight).sum(axis=0)
+    by_patient = (_sums(patient, centred * weight) ** 2).sum(axis=0)
+    # With few events the observed spread can be too small, so the pooled one is its floor.
+    pooled = ((_sums(stratum, centred**2) / size)[stratum] * weight**2).sum(axis=0)
+    sides = [(_sums(patient, known & side) > 0).sum(axis=0) for side in (now, ~now)]
+    return Shift(
+        excess / (known & now).sum(axis=0).clip(1),
+        np.abs(excess) / np.sqrt(np.maximum(by_patient, pooled) + 1e-18),
+        np.minimum(*sides),
+    )
 
 
 def support(current: pd.DataFrame, earlier: pd.DataFrame) -> Reading:
-    """The effective sample size among the episodes that began in a period.
+    """The effective sample size among a period's new episodes, from `patient` and `weight`.
 
-    It alerts when its share of the patients is under half that of the earlier periods, where those
-    would lead one to expect at least 30.
+    It alerts when that is under half of what as many earlier patients give, and below all of
+    1,000 such draws. One weight above any seen before is luck, and not a change.
     """
-
-    def ess(rows: pd.DataFrame) -> float:
-        return effective_sample_size(
-            log(rows["weight"].to_numpy()), pd.factorize(rows["patient"])[0]
-        )
-
-    patients = current["patient"].nunique()
-    if patients < MIN_PATIENTS:
+    now, before = (
+        rows.groupby("patient")["weight"].sum().to_numpy() for rows in (current, earlier)
+    )
+    if len(now) < MIN_PATIENTS:
         return Reading(np.nan, CANNOT_ASSESS, "too few new evaluation patients")
-    shares = [
-        ess(rows) / rows["patient"].nunique()
-        for _, rows in earlier.groupby("period")
-        if rows["patient"].nunique() >= MIN_PATIENTS
-    ]
-    value, expected = ess(current), np.median(shares) * patients if shares else 0
-    if expected < MIN_PATIENTS:
+    value = effective_sample_size(log(now), np.arange(len(now)))
+    if len(before) < MIN_PATIENTS or not before.any():
         return Reading(value, CANNOT_ASSESS, "too little earlier support to compare with")
-    if value < expected / 2:
+    rng, before = np.random.default_rng(0), before / before.max()
+    draws = (rng.choice(before, len(now)) for _ in range(RESAMPLES))
+    sizes = np.array([draw.sum() ** 2 / (draw @ draw + 1e-300) for draw in draws])
+    if (expected := np.median(sizes)) < MIN_PATIENTS / 2:
+        return Reading(value, CANNOT_ASSESS, "too little earlier support to compare with")
+    capped = np.minimum(now, earlier.groupby("patient")["weight"].sum().max())
+    if effective_sample_size(log(capped), np.arange(len(now))) < min(expected / 2, sizes.min()):
         return Reading(value, ALERT, f"about {expected:.0f} was expected")
     return Reading(value, OK)

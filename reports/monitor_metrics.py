@@ -1,26 +1,17 @@
-"""The monitors as Evidently metrics."""
+"""A monitor as an Evidently metric."""
 
-from dataclasses import asdict
 from typing import Any
 
 from evidently import Dataset
 from evidently.core.metric_types import SingleValue, SingleValueCalculation, SingleValueMetric
 from evidently.core.report import Context
 
-from practica.reports.drift import CANNOT_ASSESS, OK, Reading, support, treatment_drift
 
+class Monitor(SingleValueMetric):
+    """One row of the data set, which holds a period's readings."""
 
-class TreatmentDrift(SingleValueMetric):
-    looks: int
-
-
-class TreatmentShare(SingleValueMetric):
-    action: str
-    min_cell_size: int
-
-
-class EffectiveSampleSize(SingleValueMetric):
-    policy: str
+    monitor: str
+    subject: str
 
 
 class MonitorValue(SingleValue):
@@ -30,41 +21,20 @@ class MonitorValue(SingleValue):
     note: str
 
 
-def _result(calculation: Any, reading: Reading) -> MonitorValue:
-    plain = calculation.result(reading.value)
-    result = MonitorValue(display_name=plain.display_name, **asdict(reading))
-    result.metric_value_location = plain.metric_value_location
-    return result
-
-
-class TreatmentDriftCalculation(SingleValueCalculation[TreatmentDrift]):
-    def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset) -> Any:
-        frames = current_data.as_dataframe(), reference_data.as_dataframe()
-        return _result(self, treatment_drift(*frames, self.metric.looks))
-
-    def display_name(self) -> str:
-        return "Treatment drift"
-
-
-class TreatmentShareCalculation(SingleValueCalculation[TreatmentShare]):
-    def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset) -> Any:
-        given = current_data.as_dataframe()["action"] == self.metric.action
-        if 0 < given.sum() < self.metric.min_cell_size:
-            return _result(self, Reading(float("nan"), CANNOT_ASSESS, "too few to show"))
-        return _result(self, Reading(float(given.mean()), OK))
-
-    def display_name(self) -> str:
-        return f"Share of {self.metric.action}"
-
-
-class EffectiveSampleSizeCalculation(SingleValueCalculation[EffectiveSampleSize]):
-    def calculate(self, context: Context, current_data: Dataset, reference_data: Dataset) -> Any:
-        frames = current_data.as_dataframe(), reference_data.as_dataframe()
-        starts = (
-            frame.rename(columns={f"weight {self.metric.policy}": "weight"}).dropna(subset="weight")
-            for frame in frames
+class MonitorCalculation(SingleValueCalculation[Monitor]):
+    def calculate(self, context: Context, current_data: Dataset, reference_data: Any) -> Any:
+        readings = current_data.as_dataframe()
+        own = (readings["metric"] == self.metric.monitor) & (
+            readings["name"] == self.metric.subject
         )
-        return _result(self, support(*starts))
+        (reading,) = readings[own].itertuples()
+        plain = self.result(reading.value)
+        name = plain.display_name + f" (ALERT: {reading.note})" * (reading.status == "alert")
+        result = MonitorValue(
+            display_name=name, value=reading.value, status=reading.status, note=reading.note
+        )
+        result.metric_value_location = plain.metric_value_location
+        return result
 
     def display_name(self) -> str:
-        return f"Effective sample size of {self.metric.policy}"
+        return f"{self.metric.monitor}: {self.metric.subject}".removesuffix(": all")

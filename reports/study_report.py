@@ -90,9 +90,9 @@ def _monitoring(monitoring: pd.DataFrame) -> dict[str, Any]:
         rows = monitoring[monitoring["metric"] == metric].dropna(subset="period_start")
         return rows.pivot(index="period_start", columns=column, values="value")
 
-    alerts = monitoring[monitoring["status"] == "alert"]
+    alerts = monitoring[monitoring["status"] == "alert"].dropna(subset="period_start")
     drift = monitoring[monitoring["metric"] == "treatment_drift"]
-    shares, ess = wide("treatment_share", "action"), wide("ess", "policy").dropna(how="all")
+    shares, ess = wide("treatment_share", "subject"), wide("ess", "policy").dropna(how="all")
     flagged = list(drift["period_start"][drift["status"] == "alert"])
     return {
         "alerts": _records(alerts),

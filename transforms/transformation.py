@@ -26,14 +26,14 @@ class Transformation:
         self.variables = dbt_variables(study, self.plan)
         self.project = DbtProject(folder / "dbt", self.plan.folders)
         self.tables = {table.name: table for table in self.plan.tables}
-        self._file_fingerprint = FileFingerprints(folder / "files.json")
+        self.file_fingerprint = FileFingerprints(folder / "files.json")
         self._staged: dict[str, str] = {}
         self._models: dict[str, str] = {}
 
     def staged_fingerprint(self, name: str) -> str:
         if name not in self._staged:
             table, code = self.tables[name], code_fingerprint("practica.transforms", *READERS)
-            files = [(file.name, self._file_fingerprint(file)) for file in table.files]
+            files = [(file.name, self.file_fingerprint(file)) for file in table.files]
             self._staged[name] = fingerprint(files, table.settings, code)
         return self._staged[name]
 

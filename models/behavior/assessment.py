@@ -35,10 +35,16 @@ class Assessment:
     def run(
         self, model: BehaviorModel, states: pd.DataFrame
     ) -> tuple[BehaviorModel, dict[str, pd.DataFrame]]:
-        training = self.development & (self.action >= 0)
-        labels = np.array(self.actions)[self.action[training]]
-        model.fit(states[training], labels, self.patient[training])
-        return model, self.tables(model.probabilities(states, self.actions), model.relies(states))
+        self.fitted(model, states, self.development & (self.action >= 0))
+        return model, self.assess(model, states)
+
+    def fitted(self, model: BehaviorModel, states: pd.DataFrame, rows: Bools) -> BehaviorModel:
+        return model.fit(
+            states[rows], np.array(self.actions)[self.action[rows]], self.patient[rows]
+        )
+
+    def assess(self, model: BehaviorModel, states: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        return self.tables(model.probabilities(states, self.actions), model.relies(states))
 
     def tables(self, predicted: Floats, relies: Bools) -> dict[str, pd.DataFrame]:
         scored = ~self.development & (self.action >= 0)

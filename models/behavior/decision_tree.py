@@ -1,7 +1,9 @@
 """A pruned decision tree with calibrated probabilities."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -100,7 +102,29 @@ class CalibratedTree(TreeModel):
 
     def reasons(self, X: ArrayLike, names: Names | None = None) -> pd.Series:
         conditions = self.explain(names).set_index("leaf")["conditions"]
-        return conditions[self.apply(X)].reset_index(drop=True)
+        text = conditions[self.apply(X)].reset_index(drop=True)
+        unforeseen = self.relies(X) & ~text.str.contains("missing")
+        return text.mask(unforeseen, text + " (a missing value went the way of the majority)")
+
+    def outline(self, names: Names | None, max_nodes: int) -> pd.DataFrame:
+        """The top of the tree, depth first: each node's `depth`, `condition` and `shares`."""
+        tree, opened = self.tree_, {0}
+        while 2 * len(opened) + 3 <= max_nodes:
+            shown = [tree.left[n] + side for n in opened if tree.feature[n] >= 0 for side in (0, 1)]
+            closed = [n for n in shown if n not in opened and tree.feature[n] >= 0]
+            if not closed:
+                break
+            opened.add(max(closed, key=lambda node: tree.gain[node]))
+
+        def below(node: int, depth: int, condition: str) -> Iterator[tuple[Any, ...]]:
+            inner, patients = tree.feature[node] >= 0, self.patients_[list(tree.paths(node))].max()
+            yield depth, condition, self.shares_[node], patients, inner and node not in opened
+            for side in (0, 1) if inner and node in opened else ():
+                text = self._shortest([(node, side == 0)])[0].text(names)
+                yield from below(tree.left[node] + side, depth + 1, text)
+
+        columns = ["depth", "condition", "shares", "least_patients", "has_more"]
+        return pd.DataFrame(below(0, 0, "all decisions"), columns=columns)
 
     def shares_sql(self, classes: ArrayLike) -> str:
         shares = self.shares_ @ (self.classes_[:, None] == np.asarray(classes))

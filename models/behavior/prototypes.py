@@ -105,7 +105,7 @@ class PrototypeNetwork(NetworkModel):
         return _Prototypes(n_features, size, len(self.classes_), self.sequential, self.nearest)
 
     def _describe(self, states: pd.DataFrame, patient: Ints) -> None:
-        distances = self._distances(states)
+        distances = self.distances(states)
         self.prototype_rows_ = distances.argmin(axis=0)
         self.shares_ = self._probabilities(states)[self.prototype_rows_]
         visits = pd.DataFrame({"nearest": distances.argmin(axis=1), "patient": patient})
@@ -116,14 +116,15 @@ class PrototypeNetwork(NetworkModel):
         """Each row's place in the space that the prototypes lie in."""
         return self._output(self._states(X), "encode")
 
-    def _distances(self, states: pd.DataFrame) -> Floats:
+    def distances(self, X: ArrayLike) -> Floats:
+        """Rows x prototypes, squared."""
         network: Any = self._network()
         with torch.no_grad():
-            return np.asarray(network.distances(torch.tensor(self._output(states, "encode"))))
+            return np.asarray(network.distances(torch.tensor(self.encode(X))))
 
     def membership(self, X: ArrayLike) -> Floats:
         """Rows x prototypes: the similarities, scaled to sum to 1 (equation 4.10)."""
-        return np.asarray(softmax(-self._distances(self._states(X)), axis=1))
+        return np.asarray(softmax(-self.distances(X), axis=1))
 
     def explain(self, names: Names | None = None) -> pd.DataFrame:
         """One row per prototype: how many it is nearest to, and the likeliest action there."""

@@ -12,11 +12,11 @@ from practica.models.evaluation.comparison import Comparison, Estimates
 from practica.models.policies.policy import with_usual_care
 
 EARLIER = -1
-Z = 1.96
+MIN_CASE_ESS = 10
 VALUE_COLUMNS = {"grouping": "str", "case": int, "patients": int}
-VALUE_COLUMNS |= dict.fromkeys(("share", "value", "gain", "gain_low", "gain_high"), float)
+VALUE_COLUMNS |= dict.fromkeys(("ess", "share", "value", "gain", "gain_low", "gain_high"), float)
 ACTION_COLUMNS = {"grouping": "str", "case": int, "patients": int, "action": "str"}
-ACTION_COLUMNS |= {"clinicians": float, "recommended": float}
+ACTION_COLUMNS |= {"patients_given": int, "clinicians": float, "recommended": float}
 
 
 def case_values(
@@ -25,10 +25,11 @@ def case_values(
     """Each case's part of the primary estimate, by the case that an episode is in at `stage`.
 
     Case -1 holds what was earned before that stage, so that the parts add up to the whole.
+    A part has an interval only if enough of its patients were treated the policy's way.
     """
     policy, layout = comparison.policy, comparison.policy.weights.layout
     rows, table = np.flatnonzero(layout.stage == stage - 1), []
-    patient = policy.boot.patient
+    patient, margin = policy.boot.patient, comparison.margin
     by_patient = csr_array((np.ones(len(patient)), (patient, np.arange(len(patient)))))
     for grouping, membership in members.items():
         member = np.zeros((layout.n_episodes, membership.shape[1]))
@@ -36,11 +37,18 @@ def case_values(
         (weight, own), (_, usual) = (_terms(e, member, rows) for e in (policy, comparison.usual))
         gain = own - usual
         spread = np.linalg.norm(by_patient @ (gain - gain.mean(axis=0)), axis=0) / len(gain)
+        # The whole gain's interval allows for more than resampling shows, and so must its parts.
+        widening = margin / (np.linalg.norm(comparison.influence) / len(gain) or np.inf)
+        matched = by_patient @ (
+            np.column_stack([member, np.ones(len(gain))]) * comparison.extra_weight[:, None]
+        )
+        ess = matched.sum(axis=0) ** 2 / ((matched**2).sum(axis=0) + 1e-300)
+        spread[((ess < MIN_CASE_ESS) & (spread > 0)) | bool(comparison.shortfall)] = np.nan
         sizes = [*(by_patient @ _likeliest(member) > 0).sum(axis=0), policy.boot.n_patients]
         shares = [*(weight @ member / len(gain)), np.nan]
         for j in [*np.flatnonzero(member.any(axis=0)), *[EARLIER] * (stage > 1)]:
-            mean, margin = gain[:, j].mean(), Z * spread[j]
-            parts = shares[j], own[:, j].mean(), mean, mean - margin, mean + margin
+            mean, half = gain[:, j].mean(), widening * spread[j]
+            parts = ess[j], shares[j], own[:, j].mean(), mean, mean - half, mean + half
             table.append((grouping, j, sizes[j], *parts))
     return pd.DataFrame(table, columns=list(VALUE_COLUMNS)).astype(VALUE_COLUMNS)
 
@@ -80,7 +88,11 @@ def case_actions(
             visits.assign(patient=policy.practice.data.patient).groupby("case")["patient"].nunique()
         )
         given, advised = (member.T @ p for p in (taken, with_usual_care(policy.target, taken)))
+        treated = visits.assign(
+            patient=policy.practice.data.patient, action=policy.practice.data.action
+        )
+        counts = treated.drop_duplicates().value_counts(["case", "action"]).to_dict()
         for j, a in zip(*np.nonzero(given + advised), strict=True):
             shares = given[j, a] / mass[j], advised[j, a] / mass[j]
-            table.append((grouping, j, sizes.get(j, 0), actions[a], *shares))
+            table.append((grouping, j, sizes.get(j, 0), actions[a], counts.get((j, a), 0), *shares))
     return pd.DataFrame(table, columns=list(ACTION_COLUMNS)).astype(ACTION_COLUMNS)

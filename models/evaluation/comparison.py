@@ -65,7 +65,7 @@ class Comparison:
     """A policy against `usual`, current practice on the same patients and resamples."""
 
     def __init__(
-        self, policy: Estimates, usual: Estimates, min_ess: float, comparisons: int
+        self, policy: Estimates, usual: Estimates, min_ess: float, comparisons: float
     ) -> None:
         self.policy, self.usual = policy, usual
         self.diagnostics, self.balance = diagnose(
@@ -78,7 +78,8 @@ class Comparison:
         self.extra_weight = np.maximum(policy.final - usual.final, 0)
         layout = policy.weights.layout
         self.returns = layout.total(policy.practice.data.outcomes.reward)
-        self.adjusted_margin = self._gain_uncertainty(PRIMARY).margin(comparisons)
+        uncertainty = self._gain_uncertainty(PRIMARY)
+        self.margin, self.adjusted_margin = uncertainty.margin(), uncertainty.margin(comparisons)
         # Identical outcomes among those treated the policy's way show nothing of their spread.
         theirs = self.returns[self.extra_weight > 1e-9]
         varied = len(theirs) and not np.allclose(theirs, theirs[0], rtol=1e-12, atol=0)
@@ -132,8 +133,7 @@ class Comparison:
 
     def sensitivity(self) -> pd.DataFrame:
         """Bounds on the gain at each strength of hidden confounding, with 95% limits."""
-        margin = self._gain_uncertainty(PRIMARY).margin()
-        rows = []
+        margin, rows = self.margin, []
         for gamma in GAMMAS:
             lower, low = self._bound(gamma, -1, margin)
             upper, high = self._bound(gamma, 1, margin)

@@ -10,6 +10,9 @@ from practica.models.evaluation.fitted_models import Practice
 from practica.models.evaluation.weights import Weights, effective_sample_size, finite, log
 from practica.models.policies.policy import with_usual_care
 
+WEIGHT_EDGES = (0.0, 1e-9, 0.3, 0.9, 3.0, 10.0, 30.0)
+PROPENSITY_EDGES = (0.0, 0.01, 0.03, 0.1, 0.3, 0.6)
+
 
 @dataclass(frozen=True)
 class Diagnostics:
@@ -72,6 +75,23 @@ def diagnose(
         imbalance_z=abs(float(worst["z"])),
         imbalanced_feature=str(worst["feature"]),
     ), balance
+
+
+def overlap(practice: Practice, target: Floats, weights: Weights) -> pd.DataFrame:
+    """Histograms of the episodes' weights, and of how often practice does as the policy says."""
+    patient, final = practice.data.patient, np.exp(weights.final - finite(weights.final.max()))
+    acting = target.sum(axis=1) > 0
+    agreement = (target * practice.behavior).sum(axis=1)[acting] / target.sum(axis=1)[acting]
+    measures = {
+        "weight": (final / (final.mean() or 1), patient[weights.layout.first], WEIGHT_EDGES),
+        "propensity": (agreement, patient[acting], PROPENSITY_EDGES),
+    }
+    table = []
+    for name, (values, whose, edges) in measures.items():
+        bins = np.searchsorted(edges, values, side="right") - 1
+        for k in np.unique(bins):
+            table.append((name, edges[k], (bins == k).mean(), len(np.unique(whose[bins == k]))))
+    return pd.DataFrame(table, columns=["measure", "at_least", "share", "patients"])
 
 
 def _unmatched(practice: Practice, called_for: Floats) -> float:

@@ -17,6 +17,7 @@ from practica.models.episodes import Episodes
 from practica.models.evaluation.bootstrap import Bootstrap
 from practica.models.evaluation.cases import case_actions, case_values
 from practica.models.evaluation.comparison import PRIMARY, Comparison, Estimates
+from practica.models.evaluation.diagnostics import overlap
 from practica.models.evaluation.fitted_models import (
     Candidate,
     Practice,
@@ -48,6 +49,7 @@ class Evaluation:
     diagnostics: pd.DataFrame
     stages: pd.DataFrame
     balance: pd.DataFrame
+    overlap: pd.DataFrame
     sensitivity: pd.DataFrame
     subgroups: pd.DataFrame
     episodes: pd.DataFrame
@@ -75,6 +77,7 @@ def evaluate(
     case_stage: int = 1,
     q_regressor: Any = None,
     min_ess: float = 100,
+    error_shares: Mapping[str, float] | None = None,
     n_boot: int = 1000,
     sensitivity: bool = True,
     seed: int = 0,
@@ -90,6 +93,7 @@ def evaluate(
     `shorter` gives, for a policy built up in parts, the versions with one part, two parts and so on
     up to all but the last; `increments` then holds what each part adds. `cases` gives named ways of
     grouping decisions, each as decisions x groups with rows that sum to 1, dense or sparse.
+    `error_shares` gives, per policy, the share of the 5% error rate that this verdict may spend.
     """
     if CURRENT_PRACTICE in policies:
         raise InputError(f"The name {CURRENT_PRACTICE} is taken; it is always evaluated.")
@@ -110,7 +114,8 @@ def evaluate(
     candidates = dict(zip([CURRENT_PRACTICE, *policies], fitted, strict=False))
 
     def compare(mask: Bools, comparisons: int) -> dict[str, Comparison]:
-        return _compare(practice, candidates, mask, min_ess, max(comparisons, 1), n_boot, seed)
+        strictness = {n: max(comparisons, 1) / (error_shares or {}).get(n, 1) for n in candidates}
+        return _compare(practice, candidates, mask, min_ess, strictness, n_boot, seed)
 
     overall = compare(chosen, len(policies))
     groups = {name: chosen & _mask(mask, episodes) for name, mask in (subgroups or {}).items()}
@@ -151,6 +156,7 @@ def evaluate(
         diagnostics=stack(lambda c: _diagnostics(c, sensitivity)),
         stages=stack(Comparison.stages),
         balance=stack(lambda c: c.balance),
+        overlap=stack(lambda c: overlap(c.policy.practice, c.policy.target, c.policy.weights)),
         sensitivity=stack(bounds),
         subgroups=pd.DataFrame(by_group, columns=["policy", "subgroup", *SUBGROUP_COLUMNS]),
         episodes=stack(lambda c: _per_episode(c).assign(episode=np.flatnonzero(chosen))),
@@ -174,7 +180,7 @@ def _compare(
     candidates: Mapping[str, Candidate],
     mask: Bools,
     min_ess: float,
-    comparisons: int,
+    comparisons: Mapping[str, float],
     n_boot: int,
     seed: int,
 ) -> dict[str, Comparison]:
@@ -184,7 +190,7 @@ def _compare(
         name: Estimates(part, c.select(mask, rows), boot) for name, c in candidates.items()
     }
     usual = estimates[CURRENT_PRACTICE]
-    return {name: Comparison(e, usual, min_ess, comparisons) for name, e in estimates.items()}
+    return {name: Comparison(e, usual, min_ess, comparisons[name]) for name, e in estimates.items()}
 
 
 def _diagnostics(comparison: Comparison, sensitivity: bool) -> pd.DataFrame:
@@ -228,7 +234,12 @@ def _known(propensity: ArrayLike | None, episodes: Episodes) -> Floats:
 
 
 def _probabilities(name: str, policy: Policy | ArrayLike, episodes: Episodes) -> Floats:
-    table = policy(episodes.states) if callable(policy) else policy
+    states = (
+        episodes.states
+        if "stage" in episodes.states
+        else episodes.states.assign(stage=episodes.layout.stage + 1)
+    )
+    table = policy(states) if callable(policy) else policy
     if isinstance(table, pd.DataFrame) and set(table.columns) <= set(episodes.actions):
         table = table.reindex(columns=list(episodes.actions), fill_value=0)
     result, shape = np.asarray(table, float), (episodes.layout.n_rows, len(episodes.actions))

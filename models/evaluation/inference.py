@@ -40,7 +40,7 @@ class Uncertainty:
             bias,
         )
 
-    def margin(self, comparisons: int = 1) -> float:
+    def margin(self, comparisons: float = 1) -> float:
         """Half the width of a 95% interval that holds for that many comparisons at once."""
         quantile = stdtrit(min(self.freedom, 1e9), 1 - ALPHA / 2 / comparisons)
         return float(quantile * self.standard_error + self.bias)
@@ -59,6 +59,11 @@ def unseen_variance(extra_weight: Floats, residual: Floats) -> float:
     surprise = scale**2 * (squares**2).sum() / squares.sum()
     weight = (extra_weight**2).sum() / extra_weight.sum()
     return float(2 * surprise * (weight / len(residual)) ** 2)
+
+
+def error_share(look: int, first: float) -> float:
+    """The share of the error rate spent at a look. The shares of all looks add up to 1."""
+    return first if look == 1 else (1 - first) * 12 / ((look + 10) * (look + 11))
 
 
 def verdict(gain: float, margin: float) -> str:

@@ -30,16 +30,17 @@ def expected_cost(rules: Rules, states: pd.DataFrame, costs: Mapping[str, float]
 
 
 def cheapest(rules: Rules, states: pd.DataFrame, costs: Mapping[str, float]) -> tuple[Rules, float]:
-    """Equivalent on every possible row, not only on `states`. A feature without a cost is free."""
+    """Equivalent on every possible row, not only on `states`. A feature without a cost is free.
+
+    A list of more than 12 different conditions is left as it is.
+    """
     for name, cost in costs.items():
         if name not in states or not cost >= 0:
             hint = suggest(name, states.columns) if name not in states else "It is negative."
             raise InputError(f"Cannot use the cost of '{name}'. {hint}")
     atoms = list(dict.fromkeys(c for clause in rules.clauses for c in clause.conditions))
-    if len(atoms) > MAX_CONDITIONS:
-        raise InputError(f"The cheapest list can be found for up to {MAX_CONDITIONS} conditions.")
-    if not atoms:
-        return rules, 0.0
+    if not 0 < len(atoms) <= MAX_CONDITIONS:
+        return rules, expected_cost(rules, states, costs)
     cases = _cases(atoms)
     # Sets of cases are the bits of an integer. Each row of `states` is one of the cases.
     bits = np.column_stack([atom.holds(cases) for atom in atoms]) @ 2 ** np.arange(len(atoms))

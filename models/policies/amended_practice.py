@@ -46,7 +46,8 @@ class AmendedPractice:
         self.actions_, self.stages_ = data.episodes.actions, data.acting_stages
         self.rules_, floor = Rules((), USUAL_CARE), SAFETY * self.min_ess / self.evaluation_ratio
         features = clause_features(data.states, self.features)
-        if len(np.unique(data.patient)) > floor:
+        self.searched_ = bool(len(np.unique(data.patient)) > floor)
+        if self.searched_:
             search = AmendmentSearch(data, features, floor, self.random_state)
             while len(self.rules_.clauses) < self.max_clauses and (longer := search.extend()):
                 self.rules_ = longer
@@ -79,6 +80,8 @@ class AmendedPractice:
         return self.rules_.text([*self.actions_, CONTINUE], names)
 
     def text(self, names: Names | None = None) -> str:
+        if not self.searched_:
+            return "There are too few patients to evaluate any change, so treat as today."
         if not self.rules_.clauses:
             return "The data supports no change, so treat as today."
         stages = f"stages 1 to {self.stages_}" if self.stages_ > 1 else "stage 1"

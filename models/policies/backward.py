@@ -58,7 +58,7 @@ class Backward:
         self.reward_model: FittedQ | None = None
         self.stage_models: dict[int, FittedQ] = {}
         if outcomes.layout.n_stages > SHORT_HORIZON and not outcomes.terminal:
-            seen = np.flatnonzero(outcomes.observed & (data.action >= 0))
+            seen = np.flatnonzero(outcomes.observed)
             self.reward_model = FittedQ.fit(model, data, self.features, seen, outcomes.reward)
 
     def values(self, stage: int) -> Floats:
@@ -83,9 +83,7 @@ class Backward:
         known = ~np.isnan(self.q)
         typical = np.nansum(self.q, axis=1) / known.sum(axis=1).clip(1)
         q = np.where(known, self.q, typical[:, None])
-        taken = np.where(
-            data.action[rows] >= 0, q[np.arange(len(rows)), data.action[rows]], typical
-        )
+        taken = q[np.arange(len(rows)), data.action[rows]]
         policy = policy * data.allowed[rows]
         value = (policy * q).sum(axis=1) + usual_care(policy) * taken
         if self.reward_model is None:

@@ -83,6 +83,8 @@ class ClusteredQ(Greedy):
     def fit(self, data: Experience | Episodes) -> Self:
         if self.method not in ("policy_iteration", "q_learning"):
             raise InputError("method is policy_iteration or q_learning.")
+        if self.discount is not None and not 0 < self.discount < 1:
+            raise InputError("discount must lie between 0 and 1.")
         data = Experience.of(data)
         episodes, m = data.episodes, len(data.episodes.actions)
         discount = TERMINAL_DISCOUNT if data.outcomes.terminal else 1 - 1 / data.outcomes.horizon
@@ -91,7 +93,7 @@ class ClusteredQ(Greedy):
         whole = Return(episodes.layout.n_stages + 1, death_reward=data.definition.death_reward)
         outcomes = outcomes_of(episodes, whole)
         layout, rows = outcomes.layout, outcomes.rows
-        states, action = episodes.states.iloc[rows], episodes.action[rows]
+        states, action = episodes.states.iloc[rows], data.taken[rows]
         reward = outcomes.reward.copy()
         if not outcomes.terminal:
             dead = layout.last[episodes.died & (layout.lengths == episodes.layout.lengths)]
@@ -102,7 +104,7 @@ class ClusteredQ(Greedy):
         self.clusters_ = Clusters(states, wanted, self.random_state)
         n, cluster = len(self.clusters_.centres), self.clusters_.nearest(states)[0]
         following = np.where(layout.is_last, n, np.roll(cluster, -1))
-        known = (action >= 0) & outcomes.observed & ~outcomes.lost
+        known = outcomes.observed & ~outcomes.lost
         # A cluster that nobody was seen to leave must not pass for an ending.
         while (dangling := known & ~np.isin(following, np.append(cluster[known], n))).any():
             known &= ~dangling
@@ -112,6 +114,11 @@ class ClusteredQ(Greedy):
         reward, following = np.tile(reward, 2), np.tile(following, 2)
         counts = np.bincount(pair, minlength=n * (m + 1)).reshape(n, m + 1)
         usable = counts >= self.min_count
+        if data.forbidden is not None:
+            # The plan must not count on an action that most of the cluster may not have.
+            barred = np.zeros((n, m))
+            np.add.at(barred, cluster, data.forbidden[rows[known]])
+            usable[:, :m] &= 2 * barred <= counts[:, m:]
         usable[:, m] = ~usable[:, :m].any(axis=1) & (counts[:, m] > 0)
         if self.method == "q_learning":
             q = q_learning(pair, reward, following, usable, discount, self.random_state)

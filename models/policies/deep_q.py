@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from practica.errors import InputError
-from practica.models.arrays import Floats, Ints
+from practica.models.arrays import Bools, Floats, Ints
 from practica.models.behavior.calibration import split_patients
 from practica.models.encoding import Scaling
 from practica.models.episodes import Episodes
 from practica.models.neural.training import device_for, train
 from practica.models.policies.experience import Experience
-from practica.models.policies.greedy import Greedy
+from practica.models.policies.greedy import Greedy, greedy
 
 CHECKPOINTS = 20
 STEPS_PER_TARGET = 50
@@ -101,15 +101,20 @@ class DeepQ(Greedy):
             allowed = allowed & (logits - logits.amax(-1, keepdim=True) >= np.log(self.threshold))
         return output[..., :m].masked_fill(~allowed, -torch.inf)
 
-    def preferences(self, states: pd.DataFrame) -> Floats:
+    def within(self, states: pd.DataFrame, allowed: Bools) -> Floats:
+        return greedy(self.preferences(states, allowed))
+
+    def preferences(self, states: pd.DataFrame, among: Bools | bool = True) -> Floats:
         features = torch.tensor(self.scaling_(states), dtype=torch.double)
-        allowed = torch.tensor(self.known_ & (states["stage"].to_numpy()[:, None] <= self.stages_))
+        allowed = torch.tensor(
+            self.known_ & among & (states["stage"].to_numpy()[:, None] <= self.stages_)
+        )
         with torch.no_grad():
             output = _Stack([w[None] for w in self.weights_]).double()(features[None])[0]
             return self._choices(output, allowed).nan_to_num(neginf=np.nan).numpy() * self.scale_
 
     scaling_: Scaling
-    known_: np.typing.NDArray[np.bool_]
+    known_: Bools
     stages_: int
     scale_: float
     weights_: list[Floats]
@@ -141,7 +146,7 @@ class _Training:
             columns.append(
                 (
                     np.pad(own, ((0, 0), (0, max(self.widths) - own.shape[1]))).astype(np.float32),
-                    np.where(one.action >= 0, one.action, member.known_.argmax()),
+                    one.action,
                     (outcomes.reward / member.scale_).astype(np.float32),
                     (~layout.is_last * CONTRACTION).astype(np.float32),
                     one.allowed & member.known_,

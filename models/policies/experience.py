@@ -12,6 +12,7 @@ from practica.errors import InputError
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.episodes import Episodes
 from practica.models.evaluation.returns import Outcomes, Return, outcomes_of
+from practica.models.policies.policy import draw
 
 MIN_ROWS_PER_ACTION = 5
 
@@ -47,8 +48,22 @@ class Experience:
         return states.assign(stage=self.outcomes.layout.stage + 1)
 
     @cached_property
+    def taken(self) -> Ints:
+        """Every decision's action. A last visit may lack one, and its outcome must still count.
+
+        Such a visit is given a draw from what usually follows the action before it.
+        """
+        action, m = self.episodes.action.copy(), len(self.episodes.actions)
+        before, absent = self.episodes.layout.previous(action * 1.0, -1).astype(int), action < 0
+        counts = np.zeros((m + 1, m))
+        np.add.at(counts, (before[~absent], action[~absent]), 1)
+        counts += (counts.sum(axis=0) + 1e-9) / (counts.sum() + 1)
+        action[absent] = draw(counts[before[absent]], np.random.default_rng(0))
+        return action
+
+    @cached_property
     def action(self) -> Ints:
-        return self.episodes.action[self.outcomes.rows]
+        return self.taken[self.outcomes.rows]
 
     @cached_property
     def patient(self) -> Ints:
@@ -57,11 +72,6 @@ class Experience:
     @cached_property
     def acting_stages(self) -> int:
         return min(self.stages or self.outcomes.horizon, self.outcomes.horizon)
-
-    @property
-    def unit(self) -> float:
-        """What a reward of 1 at the first stage adds to the return."""
-        return 1 / self.outcomes.horizon if self.definition.per_stage else 1
 
     @cached_property
     def allowed(self) -> Bools:
@@ -72,8 +82,8 @@ class Experience:
 
     @cached_property
     def complete(self) -> Bools:
-        """The rows whose action, reward, and next state or natural end are all known."""
-        return (self.action >= 0) & self.outcomes.observed & ~self.outcomes.lost
+        """The rows whose reward, and next state or natural end are known."""
+        return self.outcomes.observed & ~self.outcomes.lost
 
     def in_use(self, rows: Ints | Bools) -> Ints:
         """The actions taken often enough in these rows to learn about, or else the commonest."""

@@ -72,10 +72,18 @@ class MostCommonOutcome(MostCommon):
             raise InputError("Outcomes are compared within leaves, so the model must be a tree.")
         data = Experience.of(data)
         outcomes, layout = data.outcomes, data.outcomes.layout
-        outcome, known = data.episodes.reward[outcomes.rows], outcomes.observed & (data.action >= 0)
-        # A death's reward holds every stage that it loses.
-        fatal = layout.is_last & data.episodes.died[layout.episode]
-        outcome = np.where(fatal, outcomes.reward / data.unit, outcome)
+        outcome, known = data.episodes.reward[outcomes.rows], outcomes.observed
+        died = data.episodes.died & (layout.lengths == data.episodes.layout.lengths)
+        fatal = layout.last[died]
+        living = np.delete(outcome, fatal)
+        living = living[~np.isnan(living)]
+        # A death also costs every stage that would otherwise have been lived.
+        loss = outcomes.death_reward - (living.mean() if len(living) else 0)
+        lost = np.cumsum(np.r_[0, data.definition.discount ** np.arange(1, outcomes.horizon)])
+        left = (outcomes.horizon - 1 - layout.stage[fatal]).clip(0)
+        outcome[fatal] = (
+            np.nan_to_num(outcome[fatal], nan=outcomes.death_reward) + loss * lost[left]
+        )
         if outcomes.terminal:
             last = layout.last[layout.episode]
             outcome, known = outcomes.reward[last], known & data.complete[last]

@@ -31,7 +31,8 @@ def undominated(q: Floats, margins: Floats) -> Bools:
 class SetValued:
     """Equal probability for each undominated action; usual care where none is ruled out.
 
-    Each outcome's Q assumes that later decisions follow this same regime.
+    Margins are in units of the return, discounted as it is. Each outcome's Q
+    assumes that later decisions follow this same regime.
     """
 
     def __init__(

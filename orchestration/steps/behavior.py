@@ -12,6 +12,7 @@ from practica.errors import DataCheckError
 from practica.features.news2 import BANDS, news2_groups
 from practica.features.rules import holds
 from practica.orchestration.spreadsheet import write_restricted
+from practica.orchestration.steps.incumbents import incumbent, model_settings, record_seen
 from practica.orchestration.steps.step import (
     CATALOGUE,
     FEATURE_TABLES,
@@ -33,7 +34,7 @@ def behavior_step_name(kind: str) -> str:
     return f"behavior_{kind}"
 
 
-def behavior_steps(study: Study) -> list[Step]:
+def behavior_steps(study: Study, frozen: bool) -> list[Step]:
     def step(model: BehaviorModel) -> Step:
         name, about = behavior_step_name(model.kind), f"Fitting the behavior model {model.kind}"
         if model not in study.behavior_models:
@@ -46,7 +47,7 @@ def behavior_steps(study: Study) -> list[Step]:
             partial(_record, model, name),
             tables=FEATURE_TABLES,
             after=(CATALOGUE,),
-            settings=(model, study.seed, study.min_cell_size, study.evaluation.subgroups),
+            settings=(model, study.seed, study.min_cell_size, study.evaluation.subgroups, frozen),
             code=(*MODEL_CODE, *["torch"] * (model.kind in NETWORKS)),
             job=partial(_job, model),
         )
@@ -76,6 +77,7 @@ def fitted_models(pipeline: "Pipeline", kinds: list[str]) -> dict[str, Any]:
 
 def _job(model: BehaviorModel, pipeline: "Pipeline") -> Job:
     from practica.models.behavior.assessment import Assessment
+    from practica.models.behavior.promotion import promote
     from practica.models.layout import Layout
 
     study, store = pipeline.study, pipeline.store
@@ -103,18 +105,23 @@ def _job(model: BehaviorModel, pipeline: "Pipeline") -> Job:
         subgroups,
         study.min_cell_size,
     )
-    work = partial(assessment.run, unfitted(model, study), store.state(model.state))
+    fresh, states = unfitted(model, study), store.state(model.state)
+    work = partial(promote, assessment, fresh, states, incumbent(model, pipeline))
     return Job(work, gpu=model.kind in NETWORKS)
 
 
 def _record(settings: BehaviorModel, step: str, pipeline: "Pipeline", folder: Path) -> Metadata:
     from practica.models.saving import to_json
 
-    store, (model, tables) = pipeline.store, pipeline.outcome(step)
+    store, (model, tables, promotion) = pipeline.store, pipeline.outcome(step)
     scores = tables["scores"].query("stratum == 'all'").dropna()
     metadata = dict(zip(scores["metric"], scores["value"], strict=True))
     if settings in pipeline.study.behavior_models:
+        kept, metadata["promotion"] = promotion.startswith("kept"), promotion
+        record_seen(settings, pipeline, folder, kept)
         row = {
+            "promotion": promotion,
+            "settings": model_settings(settings, pipeline),
             "held_out_loss": model.held_out_loss_,
             "feature_version": store.version,
             "saved": to_json(model),
@@ -125,7 +132,7 @@ def _record(settings: BehaviorModel, step: str, pipeline: "Pipeline", folder: Pa
             tables[model.explanation] = model.explain(store.names)
             metadata |= preview(tables[model.explanation], pipeline.study.min_cell_size)
         if model.explanation == "prototypes":
-            write_restricted(folder, "prototype_courses", _courses(pipeline, model.prototype_rows_))
+            write_restricted(folder, "prototype_courses", _courses(pipeline, model))
     key = {"model": settings.kind, "state": settings.state}
     write_tables(folder, **{f"behavior_{k}": _keyed(table, key) for k, table in tables.items()})
     return metadata
@@ -135,14 +142,16 @@ def _keyed(table: pd.DataFrame, key: dict[str, str]) -> pd.DataFrame:
     return table.assign(**key).astype(dict.fromkeys(key, "str"))[[*key, *table.columns]]
 
 
-def _courses(pipeline: "Pipeline", prototypes: Any) -> pd.DataFrame:
+def _courses(pipeline: "Pipeline", model: Any) -> pd.DataFrame:
     """Each prototype's episode, up to and including the decision that it stands for."""
     store = pipeline.store
     visits = pd.concat(
         [store.decisions[["patient_id", "episode_id", "stage", "action"]], store.state("context")],
         axis=1,
     )
-    visits = visits.loc[store.development & visits["action"].notna(), ~visits.columns.duplicated()]
+    visits = visits.loc[store.development, ~visits.columns.duplicated()]
+    # Found by likeness, since the rows of a model that was kept from an earlier run have moved.
+    prototypes = model.distances(store.history[store.development]).argmin(axis=0)
     courses = {
         number: visits.iloc[row + 1 - visits["stage"].iloc[row] : row + 1]
         for number, row in enumerate(prototypes, 1)

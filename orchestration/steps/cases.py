@@ -25,7 +25,8 @@ def case_groupings(pipeline: "Pipeline", folder: Path) -> tuple[dict[str, Any], 
     """By the best tree and by any prototype network: decisions x cases, and each case's label."""
     from scipy.sparse import csr_array
 
-    store, members, labels = pipeline.store, {}, []
+    store, labels = pipeline.store, [("all", 0, "every decision")]
+    members: dict[str, Any] = {"all": np.ones((len(store.history), 1))}
     models = fitted_models(pipeline, case_models(pipeline.study))
     if network := models.pop("prototypes", None):
         members["prototypes"] = network.membership(store.history)

@@ -3,8 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from practica.features.checks import run_checks
-from practica.features.expectations import checked_frames, expectations_of
+from practica.features.expectations import Expectation, checked_frames, expectations_of
+from practica.orchestration.deliveries import source_rows
 from practica.orchestration.steps.step import DATA_CHECKS, Metadata, Step, write_tables
 from practica.study import Study
 
@@ -27,6 +30,21 @@ def checks_step(study: Study) -> Step:
 
 def _check(pipeline: "Pipeline", folder: Path) -> Metadata:
     frames = checked_frames(pipeline.transformation)
-    checks = run_checks(expectations_of(pipeline.study, pipeline.transformation, frames), frames)
-    write_tables(folder, data_checks=checks)
+    expectations = [*expectations_of(pipeline.study, pipeline.transformation, frames)]
+    counts, before = source_rows(pipeline), pipeline.history.latest("source_rows")
+    known = {} if before is None else dict(zip(before["settings"], before["rows"], strict=True))
+    for table in counts[counts["settings"].isin(known)].itertuples():
+        least = known[table.settings] * (1 - pipeline.study.checks.max_row_loss)
+        frames[table.settings] = pd.DataFrame({"rows": [table.rows]})
+        rule = f"it has {table.rows:,} rows, and had {known[table.settings]:,} at the last run"
+        advice = "The file may be cut short. If the loss is meant, raise checks.max_row_loss."
+        arguments = {"column": "rows", "min_value": least}
+        kind = "ExpectColumnMinToBeBetween"
+        expectations.append(
+            Expectation(
+                "row_loss", rule, table.source_table, table.settings, kind, arguments, advice
+            )
+        )
+    checks = run_checks(expectations, frames)
+    write_tables(folder, data_checks=checks, source_rows=counts)
     return {"checks": len(checks)}

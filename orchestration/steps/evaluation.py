@@ -51,6 +51,7 @@ def evaluation_step(study: Study) -> Step:
 
 def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
     from practica.models.evaluation.evaluate import evaluate
+    from practica.models.evaluation.inference import error_share
     from practica.models.parallel import running_on
 
     study, store, settings = pipeline.study, pipeline.store, pipeline.study.evaluation
@@ -72,6 +73,9 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
     }
     amended = [p.name for p in study.policies if p.kind == "amended_practice"]
     members, labels = case_groupings(pipeline, folder)
+    looks = {
+        p: pipeline.history.looks(p, pipeline.delivery, len(store.decisions)) for p in versions
+    }
     with running_on(pipeline.workers.map):
         result = evaluate(
             replace(data.episodes, states=store.state()),
@@ -88,6 +92,9 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
             case_stage=settings.case_stage,
             q_regressor=_regressor(settings.q_model, study.seed),
             min_ess=settings.min_ess,
+            error_shares={
+                name: error_share(look, settings.first_look) for name, look in looks.items()
+            },
             n_boot=settings.resamples,
             seed=study.seed,
         )
@@ -95,9 +102,12 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
     write_tables(
         folder,
         policy_values=result.values,
-        policy_diagnostics=result.diagnostics,
+        policy_diagnostics=result.diagnostics.assign(
+            look=result.diagnostics["policy"].map(looks).astype("Int64")
+        ),
         policy_stages=result.stages,
         policy_balance=result.balance,
+        policy_overlap=result.overlap,
         policy_sensitivity=result.sensitivity,
         policy_subgroups=result.subgroups,
         policy_line_gains=increments,
@@ -107,7 +117,10 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
     )
     per_episode = result.episodes[result.episodes["policy"] != CURRENT_PRACTICE]
     per_episode = per_episode.assign(row=first[per_episode["episode"]])
-    per_episode[["policy", "row", "log_weight"]].to_parquet(folder / "weights.parquet")
+    primary = result.primary.loc[per_episode["policy"]].set_axis(per_episode.index)
+    own_gain = primary["gain"] + primary["episodes"] * per_episode["influence"]
+    monitored = per_episode.assign(gain=own_gain.where(primary["verdict"] != "unsupported"))
+    monitored[["policy", "row", "log_weight", "gain"]].to_parquet(folder / "episodes.parquet")
     patients = store.decisions["patient_id"].to_numpy()[per_episode["row"]]
     _write_influential(per_episode.assign(patient_id=patients), folder)
     return dict(result.primary["verdict"].drop(CURRENT_PRACTICE))

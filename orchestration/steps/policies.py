@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from practica.errors import InputError
+from practica.orchestration.history import History
 from practica.orchestration.recipes import models_for, recipe
 from practica.orchestration.steps.behavior import behavior_step_name, fitted_models
 from practica.orchestration.steps.step import (
@@ -64,9 +66,25 @@ def policy_settings(policy: Policy, study: Study) -> list[Any]:
     return settings + [study.evaluation.min_ess] * (policy.kind == "amended_practice")
 
 
-def policy_steps(study: Study) -> list[Step]:
-    steps = [
-        Step(
+def policy_steps(study: Study, history: History, frozen: bool) -> list[Step]:
+    def step(policy: Policy, name: str) -> Step:
+        pin, code = (
+            history.pins.get(policy.name),
+            (*MODEL_CODE, *["torch"] * isinstance(policy, DeepPolicy)),
+        )
+        held = history.versions(policy.name)[pin - 1] if pin else None
+        if frozen and not pin and policy.kind != "columns":
+            held = history.current(policy.name)
+        if held:
+            run = partial(_keep, held, bool(pin))
+            about, settings = (
+                f"Applying the stored policy {policy.name}",
+                (held, pin, study.contraindications),
+            )
+            return Step(
+                name, "evaluation", about, run, FEATURE_TABLES, (CATALOGUE,), settings, code
+            )
+        return Step(
             name,
             "evaluation",
             f"Deriving the policy {policy.name}",
@@ -74,11 +92,11 @@ def policy_steps(study: Study) -> list[Step]:
             tables=FEATURE_TABLES,
             after=(CATALOGUE, *map(behavior_step_name, models_for(policy, study))),
             settings=policy_settings(policy, study),
-            code=(*MODEL_CODE, *["torch"] * isinstance(policy, DeepPolicy)),
+            code=code,
             job=partial(_job, policy),
         )
-        for policy, name in zip(study.policies, policy_step_names(study).values(), strict=True)
-    ]
+
+    steps = list(map(step, study.policies, policy_step_names(study).values()))
     about = "Outlining the states seen in development"
     return [
         *steps,
@@ -98,29 +116,74 @@ def _record(settings: Policy, step: str, pipeline: "Pipeline", folder: Path) -> 
     from practica.models.saving import to_json
 
     store, study, (policy, limits) = pipeline.store, pipeline.study, pipeline.outcome(step)
-    versions = [*(policy.shorter() if hasattr(policy, "shorter") else ()), policy]
-    shares = [limits.apply(one, store.history, pipeline.experience.forbidden) for one in versions]
-    np.save(folder / "probabilities.npy", np.array(shares, np.float32))
     definition = settings.model_dump() | {
         "actions": store.actions,
         "contraindications": study.contraindications,
+        "split": [study.seed, study.development_share],
+        "description": _describe(settings, policy, pipeline),
         "saved": to_json((policy if callable(policy) else None, limits)),
     }
-    description = _describe(settings, policy, pipeline)
-    plain = not (settings.soften or study.contraindications)
+    versions = [*(policy.shorter() if hasattr(policy, "shorter") else ()), policy]
+    shares = [limits.apply(one, store.history, pipeline.experience.forbidden) for one in versions]
+    return _write(json.dumps(definition), policy, shares, False, pipeline, folder)
+
+
+def _keep(definition: str, pinned: bool, pipeline: "Pipeline", folder: Path) -> Metadata:
+    """An earlier version on today's data, whose treatments may have been added to."""
+    from practica.orchestration.stored_policy import StoredPolicy
+
+    study, store, stored = pipeline.study, pipeline.store, StoredPolicy(definition)
+    name, policy = stored.settings["name"], stored.policy
+    remedy = "Release it with practica unpin." if pinned else "Run the study without --frozen."
+    if stored.settings["split"] != [study.seed, study.development_share]:
+        raise InputError(f"The stored '{name}' learned from patients who now evaluate it. {remedy}")
+    if stored.settings["contraindications"] != study.contraindications:
+        raise InputError(
+            f"The stored '{name}' knows other contraindications than the study's. {remedy}"
+        )
+    for action in sorted(set(stored.actions) - set(store.actions)):
+        raise InputError(
+            f"The stored '{name}' may give '{action}', which the data now lacks. {remedy}"
+        )
+    placing, shares = np.equal.outer(stored.actions, store.actions), []
+    for stored.policy in [*(policy.shorter() if hasattr(policy, "shorter") else ()), policy]:
+        try:
+            shares.append(stored(store.history) @ placing)
+        except KeyError as error:
+            raise InputError(f"The stored '{name}' needs the feature {error}. {remedy}") from error
+    return _write(definition, policy, shares, pinned, pipeline, folder)
+
+
+def _write(
+    definition: str,
+    policy: Any,
+    shares: list[Any],
+    pinned: bool,
+    pipeline: "Pipeline",
+    folder: Path,
+) -> Metadata:
+    """`shares` ends with the policy's probabilities, after those of its shorter versions."""
+    settings = json.loads(definition)
+    np.save(folder / "probabilities.npy", np.array(shares, np.float32))
+    plain = not (settings["soften"] or settings["contraindications"])
     row = {
-        "policy": settings.name,
-        "kind": settings.kind,
-        "description": description,
-        "sql": policy.sql() if hasattr(policy, "sql") and plain else None,
-        "definition": json.dumps(definition),
+        "policy": settings["name"],
+        "kind": settings["kind"],
+        "description": settings["description"],
+        "pinned": pinned,
+        "sql": policy.sql() if hasattr(policy, "explain") and plain else None,
+        "definition": definition,
     }
     write_tables(folder, policies=pd.DataFrame([row]).astype({"sql": "str"}))
     if hasattr(policy, "explain"):
-        lines = policy.explain(store.names).reindex(columns=list(LINE_COLUMNS)).astype(LINE_COLUMNS)
-        lines.insert(0, "policy", pd.Series(settings.name, lines.index, dtype="str"))
+        lines = (
+            policy.explain(pipeline.store.names)
+            .reindex(columns=list(LINE_COLUMNS))
+            .astype(LINE_COLUMNS)
+        )
+        lines.insert(0, "policy", pd.Series(settings["name"], lines.index, dtype="str"))
         write_tables(folder, policy_lines=lines)
-    return {"preview": description}
+    return {"preview": settings["description"]}
 
 
 def _describe(settings: Policy, policy: Any, pipeline: "Pipeline") -> str:

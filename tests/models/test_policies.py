@@ -231,3 +231,47 @@ def test_cases_add_up_to_the_estimate_and_match_the_truth(stage):
     actions = result.case_actions.query("policy == 'all' and action == 'treat'")
     assert list(actions["recommended"]) == pytest.approx([1] * 5)
     assert list(actions["clinicians"]) == pytest.approx([0.5] * 5, abs=0.02)
+
+
+def risky(bonus, level, death_reward=None, discount=1.0):
+    """A pays `bonus` more than B, but 40% of those given it are dead at the next visit."""
+    rng, rows = np.random.default_rng(0), []
+    for episode in range(800):
+        for stage in (1, 2, 3, 4):
+            a = rng.random() < 0.5
+            rows.append(
+                [episode, stage, "AB"[not a], level + bonus * a + rng.normal(0, 0.3), "completed"]
+            )
+            if a and stage < 4 and rng.random() < 0.4:
+                rows.append([episode, stage + 1, None, np.nan, "death"])
+                break
+    frame = pd.DataFrame(rows, columns=["episode_id", "stage", "action", "reward", "end_reason"])
+    frame["failing"] = frame["action"].isna() * 1.0
+    return frame, Return(4, discount, death_reward=death_reward)
+
+
+@pytest.mark.parametrize("learner", [ListRegime(), ClusteredQ(), DeepQ("dqn", steps=600)], ids=type)
+def test_a_death_counts_though_its_visit_has_no_action(learner):
+    frame, definition = risky(0.5, 10)
+    policy = learner.fit(Experience(Episodes.from_frame(frame, ["failing"]), definition))
+    assert policy(pd.DataFrame({"stage": [1], "failing": 0.0})).tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize(("level", "discount"), [(10, 1), (-5, 0.5)])
+def test_the_outcome_in_a_leaf_counts_the_stages_that_a_death_loses(level, discount):
+    frame, definition = risky(0.05, level, discount=discount)
+    frame["end_reason"] = frame["end_reason"].mask(frame["failing"].shift(-1) == 1, "death")
+    episodes = Episodes.from_frame(frame.dropna(subset="action").assign(x=0), ["x"])
+    model = CalibratedTree().fit(episodes.states, np.array(episodes.actions)[episodes.action])
+    policy = MostCommonOutcome(model, "AB", 2).fit(Experience(episodes, definition))
+    assert policy(episodes.states[:1]).tolist() == [[0, 1]]
+
+
+def test_bcq_picks_among_the_allowed_when_the_commonest_is_forbidden():
+    action = np.tile(["a"] * 8 + ["b", "c"], 100)
+    episodes = one_stage(pd.DataFrame({"x": [0] * 1000}), action, 1.0 * (action == "b"))
+    policy = DeepQ("bcq", steps=300).fit(episodes)
+    assert policy(episodes.states[:1]).tolist() == [[1, 0, 0]]
+    assert policy.within(episodes.states[:1], np.array([[False, True, True]])).tolist() == [
+        [0, 1, 0]
+    ]

@@ -1,0 +1,84 @@
+"""What earlier runs published. Nothing here is ever changed or removed, only added."""
+
+import json
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from practica.errors import InputError, suggest
+from practica.workspace import Workspace, write_atomically
+
+KEPT = ("behavior_models", "behavior_scores", "policies", "policy_values", "monitoring")
+
+
+def stamp(now: datetime) -> str:
+    return f"{now:%Y%m%dT%H%M%S%f}"
+
+
+class History:
+    """The runs are listed once, so a run does not come to see its own record."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.folder = workspace.history
+        self.runs = sorted(file.parent for file in self.folder.glob("*/runs.parquet"))
+
+    def files(self, name: str) -> list[Path]:
+        return [run / f"{name}.parquet" for run in self.runs if (run / f"{name}.parquet").exists()]
+
+    def table(self, name: str, *columns: str) -> pd.DataFrame:
+        """These columns from every run, oldest first, with `run_id`."""
+        frames = [pd.read_parquet(file, columns=["run_id", *columns]) for file in self.files(name)]
+        return (
+            pd.concat(frames, ignore_index=True)
+            if frames
+            else pd.DataFrame(columns=["run_id", *columns])
+        )
+
+    def latest(self, name: str) -> pd.DataFrame | None:
+        """The table from the last run that had it."""
+        files = self.files(name)
+        return pd.read_parquet(files[-1]) if files else None
+
+    def versions(self, policy: str) -> list[str]:
+        """The policy's distinct definitions. Version 1 comes first."""
+        table = self._policies
+        return list(table["definition"][table["policy"] == policy].unique())
+
+    @cached_property
+    def _policies(self) -> pd.DataFrame:
+        return self.table("policies", "policy", "definition")
+
+    def current(self, policy: str) -> str | None:
+        own = self._policies["definition"][self._policies["policy"] == policy]
+        return str(own.iloc[-1]) if len(own) else None
+
+    @cached_property
+    def pins(self) -> dict[str, int]:
+        """Each pinned policy's version."""
+        events = [json.loads(file.read_bytes()) for file in sorted(self.folder.glob("pins/*.json"))]
+        versions = {event["policy"]: event["version"] for event in events}
+        return {policy: version for policy, version in versions.items() if version}
+
+    def pin(self, policy: str, version: int | None) -> int:
+        """Pin the current version, or another. Version 0 releases the pin."""
+        known, current = self.versions(policy), self.current(policy)
+        if current is None:
+            hint = suggest(policy, self._policies["policy"].unique())
+            raise InputError(f"No run has published a policy '{policy}'. {hint}")
+        if version is not None and version > len(known):
+            raise InputError(f"The policy '{policy}' has versions 1 to {len(known)}.")
+        if json.loads(current)["kind"] == "columns":
+            raise InputError(f"The policy '{policy}' comes with the data, so cannot be pinned.")
+        chosen = known.index(current) + 1 if version is None else version
+        event = json.dumps({"policy": policy, "version": chosen}).encode()
+        write_atomically(self.folder / "pins" / f"{stamp(datetime.now(UTC))}.json", event)
+        return chosen
+
+    def looks(self, policy: str, delivery: str, decisions: int) -> int:
+        """How often the policy's verdict has been read, this time included, as the data grew."""
+        runs = self.table("runs", "delivery", "decisions")
+        read = self.table("policy_values", "policy").query("policy == @policy")["run_id"]
+        earlier = runs[runs["run_id"].isin(read) & (runs["decisions"] < decisions)]
+        return 1 + len(set(earlier["delivery"]) - {delivery})

@@ -1,0 +1,74 @@
+create table model_versions as
+with numbered as (
+    select *, min(run_id) over (partition by model, saved) as first_run
+    from behavior_models_history
+),
+
+scores as (
+    select
+        run_id,
+        model,
+        state,
+        max(value) filter (metric = 'auroc') as auroc,
+        max(value) filter (metric = 'log_loss') as log_loss,
+        max(value) filter (metric = 'sce') as sce
+    from behavior_scores_history
+    where stratum = 'all'
+    group by all
+)
+
+select
+    model,
+    rank() over (partition by model order by run_id) as version,
+    saved = (select arg_max(saved, run_id) from numbered as n where n.model = own.model) as is_current,
+    run_id,
+    delivery,
+    code_version,
+    feature_version,
+    own.settings,
+    held_out_loss,
+    auroc,
+    log_loss,
+    sce
+from numbered as own
+join runs using (run_id)
+left join scores using (run_id, model, state)
+where run_id = first_run
+order by model, version;
+
+create table policy_versions as
+with results as (
+    select *
+    from policies_history
+    left join (from policy_values_history where is_primary) using (run_id, policy)
+),
+
+versions as (
+    select
+        policy,
+        min(run_id) as run_id,
+        max(run_id) as last_run_id,
+        arg_max(description, run_id) as description,
+        arg_max(pinned, run_id) as pinned,
+        arg_max(verdict, run_id) as verdict,
+        arg_max(gain, run_id) as gain,
+        arg_max(ess, run_id) as ess
+    from results
+    group by policy, definition
+)
+
+select
+    policy,
+    rank() over (partition by policy order by run_id) as version,
+    last_run_id = max(last_run_id) over (partition by policy) as is_current,
+    pinned and is_current as pinned,
+    run_id,
+    delivery,
+    code_version,
+    description,
+    verdict,
+    gain,
+    ess
+from versions
+join runs using (run_id)
+order by policy, version
