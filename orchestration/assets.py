@@ -32,7 +32,7 @@ class _Translator(DagsterDbtTranslator):
         return dg.AssetKey([self.prefix, *staged, dbt_resource_props["name"]])
 
     def get_group_name(self, dbt_resource_props: Mapping[str, Any]) -> str:
-        return "features" if dbt_resource_props["name"] == "history_features" else "trajectories"
+        return str(dbt_resource_props["config"].get("meta", {}).get("layer", "trajectories"))
 
 
 def definitions(layout: Pipeline, start: Callable[[bool], Run]) -> dg.Definitions:

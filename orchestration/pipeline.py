@@ -77,11 +77,9 @@ class Pipeline:
 
     def selection(self, until: Layer) -> tuple[list[str], list[str]]:
         """The dbt models and the steps up to a layer."""
-        models = [
-            m
-            for m in self.transformation.project.nodes
-            if m != "history_features" or until != "trajectories"
-        ]
+        nodes = self.transformation.project.nodes
+        later = {"patterns": until != "report", "features": until == "trajectories"}
+        models = [name for name, node in nodes.items() if not later.get(node.meta.get("layer", ""))]
         layers = LAYERS[: LAYERS.index(until) + 1]
         return models, [name for name, step in self.steps.items() if step.layer in layers]
 

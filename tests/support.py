@@ -38,7 +38,8 @@ def transform(folder, source, **settings):
     """Stage and build everything. Calling it again in one folder rebuilds only what changed."""
     study = load_study(write_study(folder, source, **settings))
     transformation = Transformation(study, folder / "work")
-    transformation.build(transformation.project.nodes)
+    nodes = transformation.project.nodes
+    transformation.build(name for name in nodes if nodes[name].meta.get("layer") != "patterns")
     return transformation
 
 

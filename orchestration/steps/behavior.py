@@ -132,7 +132,9 @@ def _record(settings: BehaviorModel, step: str, pipeline: "Pipeline", folder: Pa
             tables[model.explanation] = model.explain(store.names)
             metadata |= preview(tables[model.explanation], pipeline.study.min_cell_size)
         if model.explanation == "prototypes":
-            write_restricted(folder, "prototype_courses", _courses(pipeline, model))
+            courses = _courses(pipeline, model)
+            courses.to_parquet(folder / "prototype_courses.parquet")
+            write_restricted(folder, "prototype_courses", courses)
     key = {"model": settings.kind, "state": settings.state}
     write_tables(folder, **{f"behavior_{k}": _keyed(table, key) for k, table in tables.items()})
     return metadata
@@ -156,4 +158,8 @@ def _courses(pipeline: "Pipeline", model: Any) -> pd.DataFrame:
         number: visits.iloc[row + 1 - visits["stage"].iloc[row] : row + 1]
         for number, row in enumerate(prototypes, 1)
     }
-    return pd.concat(courses, names=["prototype"]).reset_index(0, allow_duplicates=True)
+    return (
+        pd.concat(courses, names=["prototype"])
+        .drop(columns="prototype", errors="ignore")
+        .reset_index(0)
+    )

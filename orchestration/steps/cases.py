@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from practica.behavior_settings import TreeName
-from practica.orchestration.spreadsheet import write_restricted
 from practica.orchestration.steps.behavior import fitted_models
 from practica.study import Study
 
@@ -31,7 +30,7 @@ def case_groupings(pipeline: "Pipeline", folder: Path) -> tuple[dict[str, Any], 
     if network := models.pop("prototypes", None):
         members["prototypes"] = network.membership(store.history)
         labels += [("prototypes", j, f"prototype {j + 1}") for j in range(network.size_)]
-        write_restricted(folder, "prototype_map", _map(network, pipeline, members["prototypes"]))
+        _map(network, pipeline, members["prototypes"]).to_parquet(folder / "prototype_map.parquet")
     if models:
         name, tree = min(models.items(), key=lambda item: item[1].held_out_loss_)
         _, first, leaf = np.unique(

@@ -1,9 +1,13 @@
-"""The report."""
+"""The report, its exports, and the restricted page on prototypes."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from practica.orchestration.steps.step import Metadata, Step
+import pandas as pd
+
+from practica.fingerprint import code_version
+from practica.orchestration.spreadsheet import frame_to_csv
+from practica.orchestration.steps.step import FEATURE_TABLES, Metadata, Step
 from practica.study import Study
 from practica.workspace import write_atomically
 
@@ -11,16 +15,20 @@ if TYPE_CHECKING:
     from practica.orchestration.pipeline import Pipeline
 
 REPORT = "report"
-REPORTED_TABLES = ("attrition", "data_quality", "unmapped_drugs")
+REPORTED_TABLES = (
+    *("attrition", "data_quality", "treatment_lines", "treatment_sequences", "pattern_counts"),
+    *("treatment_transitions", "treatment_cycling", "first_line_by_year", "time_on_treatment"),
+)
 
 
 def report_step(study: Study, earlier: list[Step]) -> Step:
+    drugs = ["unmapped_drugs"] * (study.source.kind == "ra-registry")
     return Step(
         REPORT,
         "report",
         "Writing the report",
         _report,
-        tables=REPORTED_TABLES[: 3 if study.source.kind == "ra-registry" else 2],
+        tables=(*FEATURE_TABLES, *REPORTED_TABLES, *drugs),
         after=tuple(step.name for step in earlier),
         settings=study.model_dump(exclude={"source", "workers", "schedule", "webhook"}),
         code=("practica.reports", "matplotlib"),
@@ -28,13 +36,42 @@ def report_step(study: Study, earlier: list[Step]) -> Step:
 
 
 def _report(pipeline: "Pipeline", folder: Path) -> Metadata:
+    from practica.reports.page import Page
+    from practica.reports.prototype_page import render_prototypes
     from practica.reports.study_report import render_report
 
-    step = pipeline.steps[REPORT]
+    step, query, out = pipeline.steps[REPORT], pipeline.transformation.query, folder / "published"
     tables = pipeline.tables(step.after)
     tables |= {
-        name: pipeline.transformation.query(f"from {name} order by all") for name in step.tables
+        name: query(f"from {name} order by all") for name in step.tables[len(FEATURE_TABLES) :]
     }
-    page = render_report(pipeline.study, tables, pipeline.fingerprint(REPORT))
-    write_atomically(folder / "published" / "report.html", page.encode())
-    return {"path": str(pipeline.workspace.report)}
+    page = Page(
+        pipeline.study,
+        tables,
+        pipeline.store,
+        tables["treatment_lines"]["start_time"].dtype.kind == "M",
+    )
+    versions = {
+        "Data": pipeline.delivery,
+        "Features": pipeline.store.version,
+        "practica": code_version(),
+    }
+    reward = pipeline.transformation.plan.reward
+    write_atomically(
+        out / "report.html", render_report(page, reward.text if reward else None, versions).encode()
+    )
+    for name, svg in page.figures.items():
+        write_atomically(out / "exports" / f"{name}.svg", svg.encode())
+    for name, table in page.tables.items():
+        # The mark at the start makes Excel read the file as UTF-8.
+        write_atomically(out / "exports" / f"{name}.csv", frame_to_csv(table).encode("utf-8-sig"))
+
+    private = {
+        file.stem: pd.read_parquet(file)
+        for name in step.after
+        for file in pipeline.folder(name).glob("prototype_*.parquet")
+    }
+    if "prototype_courses" in private:
+        text = render_prototypes(page, private["prototype_courses"], private.get("prototype_map"))
+        write_atomically(out / "restricted" / "prototypes.html", text.encode())
+    return {"path": str(pipeline.workspace.report), "figures": len(page.figures)}

@@ -5,6 +5,7 @@ profile: practica
 # A source's folders supply source_visits, screening and data_quality; the core does the rest.
 model-paths:
   - models/core
+  - models/patterns
   - "models/{{ var('folder_1') }}"
   - "models/{{ var('folder_2', 'none_2') }}"
   - "models/{{ var('folder_3', 'none_3') }}"

@@ -37,3 +37,7 @@ models:
 
   - name: regular_visits
     description: From baseline on, the visits that lie 30 to 270 days apart.
+
+  - name: fine_actions
+    description: Each decision's therapy, with the non-TNF biologic last started named by its mechanism.
+    config: {meta: {layer: patterns}}

@@ -3,9 +3,9 @@
 {%- endset %}
 
 with listed as (
-    select name as written, drug_class, lasts_days, false as from_study from {{ ref('drug_names') }}
+    select name as written, drug_class, lasts_days, mechanism, false as from_study from {{ ref('drug_names') }}
     union all
-    select name, drug_class, 0, true
+    select name, drug_class, 0, drug_class, true
     from ({{ listed_rows(var('extra_drugs'), {'name': 'varchar', 'drug_class': 'varchar'}) }})
 ),
 
@@ -28,7 +28,7 @@ found as (
 
 -- The study's name replaces a built-in one that it contains.
 matched as (
-    select drug, drug_class, lasts_days
+    select drug, drug_class, lasts_days, mechanism
     from found
     anti join found as own
         on found.drug = own.drug and own.from_study and not found.from_study
@@ -36,7 +36,7 @@ matched as (
 ),
 
 classes as (
-    select drug, drug_class, max(lasts_days) as lasts_days
+    select drug, drug_class, max(lasts_days) as lasts_days, min(mechanism) as mechanism
     from matched
     group by drug, drug_class
     qualify drug_class <> 'not a DMARD' or count(*) over (partition by drug) = 1
@@ -49,6 +49,7 @@ select
     start_date,
     stop_date,
     lasts_days,
+    mechanism,
     drug_class in ('TNF', 'non-TNF', 'JAK') as is_advanced,
     case
         when patient_id is null then 'no patient id'

@@ -1,0 +1,107 @@
+"""One look for every figure, and one colour for each treatment."""
+
+import io
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+Arguments = ParamSpec("Arguments")
+Colours = Mapping[str, str]
+
+WIDTH = 8.4
+INK, MUTED, FAINT = "#1d2733", "#77828f", "#dde2e8"
+VERDICT_COLOURS = {"better": "#1a7f5a", "worse": "#b3402f", "inconclusive": "#55616e"}
+# Light and dark of one hue in turn, so that neighbouring treatments read as a pair.
+PAIRED = (
+    *("#c3c8ce", "#7d8791", "#9ec5e8", "#2a6fb0", "#f7c48b", "#dd7a1c"),
+    *("#a5d6a7", "#2e8b57", "#cdb4e6", "#7b4fb3", "#f2a9a0", "#c0392b"),
+)
+LINE_COLOURS = ("#1d2733", "#0f8b8d", "#c2185b", "#8d6e63", "#5c6bc0", "#9e9d24")
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "practica",
+    "text.parse_math": False,  # A label such as $5 or $10 stays text.
+    "font.size": 9,
+    "text.color": INK,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.edgecolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "figure.constrained_layout.use": True,
+}
+MAX_LEGEND = 25
+
+
+def drawn(draw: Callable[Arguments, Any]) -> Callable[Arguments, str]:
+    """Turns a function that returns a figure's axes into one that returns its SVG."""
+
+    @wraps(draw)
+    def svg(*arguments: Arguments.args, **named: Arguments.kwargs) -> str:
+        stream, blank = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        with mpl.rc_context(STYLE), warnings.catch_warnings():
+            # The reader's browser draws the text, with its own fonts.
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            draw(*arguments, **named).figure.savefig(stream, format="svg", metadata=blank)
+        text = stream.getvalue()
+        return text[text.index("<svg") :].replace("'DejaVu Sans'", "system-ui")
+
+    return svg
+
+
+def panels(height: float, rows: int = 1, columns: int = 1, **shared: Any) -> Any:
+    return Figure(figsize=(WIDTH, height)).subplots(rows, columns, **shared)
+
+
+def short(label: str, length: int = 34) -> str:
+    label = " ".join(label.split())
+    return label if len(label) <= length else label[: length - 1] + "…"
+
+
+def treatment_colours(actions: Sequence[str]) -> dict[str, str]:
+    palette: Sequence[str] = PAIRED[3::2] if len(actions) <= 5 else PAIRED
+    if len(actions) > len(PAIRED):
+        palette = [to_hex(c) for c in mpl.colormaps["turbo"](np.linspace(0.05, 0.95, len(actions)))]
+    return dict(zip(actions, palette, strict=False))
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """For policies and models, which must not be taken for treatments."""
+    dashes = ("-", "--", ":", "-.")[index // len(LINE_COLOURS) % 4]
+    return {"color": LINE_COLOURS[index % len(LINE_COLOURS)], "linestyle": dashes, "marker": "."}
+
+
+def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    shown = [short(label, 28) for label in labels[:MAX_LEGEND]]
+    columns = min(len(shown), max(100 // (max(map(len, shown), default=1) + 7), 1))
+    axes.figure.legend(
+        handles[:MAX_LEGEND], shown, loc="outside lower center", ncols=max(columns, 1)
+    )
+
+
+def treatment_legend(axes: Axes, colours: Colours, used: Any) -> None:
+    labels = [label for label in colours if label in set(used)]
+    legend(axes, [Patch(color=colours[label]) for label in labels], labels)
+
+
+def stacked(
+    axes: Axes, places: Any, shares: Any, colours: Colours, size: float, across: bool
+) -> None:
+    """`shares` is a frame with a row per place and a column per treatment."""
+    start = np.zeros(len(shares))
+    for label in (label for label in colours if label in shares):
+        share = shares[label].fillna(0).to_numpy(float)
+        shown, bar = share > 0, axes.barh if across else axes.bar
+        bar(np.asarray(places)[shown], share[shown], size, start[shown], color=colours[label])
+        start += share

@@ -1,0 +1,95 @@
+"""The cohort: its flow diagram, baseline table, data checks and missingness."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from practica.reports.figures import cohort as figures
+from practica.reports.page import Page
+
+MAX_STAGES, MAX_LEVELS, MAX_MAPPED = 30, 8, 60
+
+
+def add_cohort(page: Page) -> None:
+    steps: list[tuple[str, str, str]] = []
+    before: dict[str, Any] | None = None
+    for step in _merged_steps(page):
+        patients, episodes = page.count(step["patients"]), page.count(step["episodes"])
+        left = f"{patients} patients" + f", {episodes} episodes" * (
+            step["episodes"] != step["patients"]
+        )
+        removed = before and before["episodes"] - step["episodes"]
+        hidden = page.is_small(step["episodes"])
+        steps.append((step["rule"], left, f"{removed:,} removed" if removed and not hidden else ""))
+        before = step
+    page.figures["cohort_flow"] = figures.cohort_flow(steps)
+    page.table("baseline", ["At the first decision", "Value", "Missing"], _baseline(page))
+    checks = page.get("data_checks").groupby("suite", sort=False)["passed"].agg(["size", "sum"])
+    rows = ((suite.replace("_", " "), *counts) for suite, *counts in checks.itertuples())
+    page.table("data_checks", ["Checks", "Run", "Passed"], rows)
+    aside = ((*row[1:4], page.count(row.rows)) for row in page.get("data_quality").itertuples())
+    page.table("set_aside", ["Table", "Subject", "Reason", "Rows"], aside)
+    _map_missingness(page)
+
+
+def _merged_steps(page: Page) -> list[dict[str, Any]]:
+    """A rule that removes only a few is merged with the next, or subtraction would show them."""
+    steps: list[dict[str, Any]] = []
+    for step in reversed(page.get("attrition").to_dict("records")):
+        if steps and page.is_small(
+            *(step[unit] - steps[0][unit] for unit in ("patients", "episodes"))
+        ):
+            steps[0]["rule"] = f"{step['rule']}; {steps[0]['rule']}"
+        else:
+            steps.insert(0, step)
+    return steps
+
+
+def _baseline(page: Page) -> Iterator[tuple[str, str, str]]:
+    """Of each patient's first episode."""
+    store = page.store
+    first = ~store.decisions["patient_id"].duplicated().to_numpy()
+    table, n = store.state("context")[first], int(first.sum())
+    if n < 2 * page.study.min_cell_size:
+        return
+    for feature, values in table.drop(columns="stage", errors="ignore").items():
+        (name, unit), known = store.names[feature], values.dropna()
+        gaps = page.part(n - len(known), n) if len(known) < n else ""
+        if len(known) < 2 * page.study.min_cell_size:
+            yield name, "", gaps
+        elif not pd.api.types.is_numeric_dtype(known):
+            for k, (level, count) in enumerate(_levels(page, known)):
+                yield f"{name}: {level}", page.part(count, len(known)), "" if k else gaps
+        elif known.isin([0, 1]).all():
+            yield name, page.part(known.sum(), len(known)), gaps
+        else:
+            low, median, high = (
+                f"{float(f'{q:.3g}'):,g}" for q in known.quantile([0.25, 0.5, 0.75])
+            )
+            yield name + f" ({unit})" * bool(unit), f"{median} ({low} to {high})", gaps
+
+
+def _levels(page: Page, values: pd.Series) -> list[tuple[str, int]]:
+    """Rare categories are pooled unnamed, with as many others as keep the pool from being small."""
+    counts = values.value_counts()
+    kept = min(int((counts >= page.study.min_cell_size).sum()), MAX_LEVELS)
+    while kept and page.is_small(counts.iloc[kept:].sum()):
+        kept -= 1
+    rest = [("(other)" if kept else "(any)", counts.iloc[kept:].sum())] * (kept < len(counts))
+    return [*counts.iloc[:kept].items(), *rest]
+
+
+def _map_missingness(page: Page) -> None:
+    """In steps of 10%, which no count can be read from."""
+    stage, gaps = page.store.history["stage"], page.store.state("context").isna()
+    shown = (stage <= MAX_STAGES) & (
+        stage.map(stage.value_counts()) >= 4 * page.study.min_cell_size
+    )
+    rates = gaps[shown].groupby(stage[shown]).mean().T
+    rates = rates.loc[rates.mean(axis=1).nlargest(MAX_MAPPED).index]
+    rates = rates[rates.max(axis=1) > 0].rename(index=lambda feature: page.store.names[feature][0])
+    page.facts["complete"] = not gaps.any(axis=None)
+    if not rates.empty:
+        page.figures["missingness"] = figures.missingness_map(np.ceil(rates * 10) / 10)
