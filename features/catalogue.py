@@ -52,7 +52,12 @@ def build_catalogue(study: Study, transformation: Transformation, rows: Rows) ->
     repeats |= (table["part"] == "since") & (known.nunique() < 2).to_numpy()
     unasked = {*SUMMARIES} - {*study.features.aggregates}
     unasked |= {f"lag{lag}" for lag in range(study.features.lags + 1, lags + 1)}
+    binary = (known.isin([0, 1]) | known.isna()).all() & known.dtypes.ne("str")
+    flags = table["source"].isin(binary.index[binary]) & table["part"].str.match(
+        "context|lag|m[ai]"
+    )
     return table.assign(
+        unit=table["unit"].mask(flags & (table["unit"] == ""), "yes/no"),
         missing_rate=history.isna().mean().to_numpy(),
         redundant=repeats,
         by_default=~repeats & ~table["part"].isin(unasked),

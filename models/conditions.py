@@ -11,6 +11,7 @@ from practica.models.arrays import Bools, Floats
 
 # A feature's clinical name and its unit, which may be empty.
 Names = Mapping[str, tuple[str, str]]
+FLAG = "yes/no"  # The unit of a feature that is 1 or 0.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Condition:
         if np.isinf(self.threshold):
             return f"{name} is {'missing' if self.if_missing else 'measured'}"
         test = f"{name} {'>' if self.above else '≤'} {self.threshold:z.15g} {unit}".rstrip()
+        if unit == FLAG and 0 <= self.threshold < 1:
+            test = f"{name} = {'yes' if self.above else 'no'}"
         return test + " (or missing)" * self.if_missing
 
     def sql(self) -> str:

@@ -3,8 +3,19 @@
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 from practica.models.arrays import Bools, Floats, Ints
+
+
+@njit(cache=True, nogil=True)
+def _running(values: Floats, stage: Ints, product: bool) -> Floats:
+    for row in range(1, len(stage)):
+        if stage[row]:
+            values[row] = (
+                values[row] * values[row - 1] if product else values[row] + values[row - 1]
+            )
+    return values
 
 
 class Layout:
@@ -37,18 +48,15 @@ class Layout:
 
     def total(self, values: Floats | Bools) -> Floats:
         """The sum over each episode."""
-        return np.bincount(self.episode, values, self.n_episodes).astype(float)
+        return np.asarray(np.add.reduceat(values, self.first, dtype=float))
 
     def stage_total(self, values: Floats) -> Floats:
         """The sum over each stage."""
         return np.bincount(self.stage, values, self.n_stages).astype(float)
 
-    def accumulate(self, values: Floats, operation: np.ufunc = np.add) -> Floats:
-        """The running sum, or other running operation, within each episode."""
-        result = values.astype(float)
-        for rows in self.by_stage[1:]:
-            result[rows] = operation(result[rows - 1], result[rows])
-        return result
+    def accumulate(self, values: Floats, product: bool = False) -> Floats:
+        """The running sum, or product, within each episode."""
+        return np.asarray(_running(values.astype(float), self.stage, product))
 
     def previous(self, values: Floats, fill: float) -> Floats:
         """Each row's value from the stage before, with `fill` at the first stage."""

@@ -34,6 +34,7 @@ features:
   describe:
     crp: {{name: CRP, unit: mg/L}}
     liver_disease: {{name: liver disease}}
+behavior_models: [tree, bl_switch_tree]
 horizon: {RA_HORIZON}  # about two years
 policies:
   - {{name: amended_practice, kind: amended_practice}}

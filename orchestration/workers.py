@@ -14,7 +14,7 @@ from practica.errors import InputError
 from practica.operation_settings import Workers as WorkerSettings
 from practica.orchestration.steps.step import Job
 
-CONNECT_SECONDS = 30
+CONNECT_SECONDS, POLL_SECONDS = 60, 2
 
 
 class Workers:
@@ -30,13 +30,21 @@ class Workers:
         work = partial(run_alone, job.work, job.gpu)
         if not self.remote:
             return self._threads.submit(work)
-        # A task that asks for a resource which no worker has would wait for ever.
-        tagged = job.gpu and any(w["resources"].get("GPU") for w in self._workers())
-        if job.gpu and not tagged and not self._warned:
+        return _Remote(self, work, job.gpu)
+
+    def send(self, work: Callable[[], Any], gpu: bool) -> tuple[Any, bool]:
+        """A Dask future, and whether it waits for a GPU worker."""
+        tagged = gpu and self.has_gpu()
+        if gpu and not tagged and not self._warned:
             announce("No worker has the resource GPU, so networks train on any worker.")
             self._warned = True
         # The data travels inside the task, so the scheduler can rerun it if a worker dies.
-        return self._client.submit(work, pure=False, resources={"GPU": 1} if tagged else None)
+        return self._client.submit(
+            work, pure=False, resources={"GPU": 1} if tagged else None
+        ), tagged
+
+    def has_gpu(self) -> bool:
+        return any(worker["resources"].get("GPU") for worker in self._workers())
 
     def results(self, jobs: Iterable[Job]) -> Iterator[Any]:
         """In order. Only a few jobs are made ahead, since each holds its data."""
@@ -63,6 +71,10 @@ class Workers:
             vars(self).pop(started, None)
 
     def _workers(self) -> list[dict[str, Any]]:
+        try:
+            self._client.wait_for_workers(1, CONNECT_SECONDS)
+        except OSError as error:
+            raise InputError(f"The cluster has had no worker for {CONNECT_SECONDS} s.") from error
         return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
 
     @cached_property
@@ -107,9 +119,26 @@ class Workers:
                     settings.scheduler, security=tls, timeout=CONNECT_SECONDS, set_as_default=False
                 )
             )
-            client.wait_for_workers(1, CONNECT_SECONDS)
         except OSError as error:
-            raise InputError(
-                f"Cannot reach a worker through {settings.scheduler}: {error}"
-            ) from error
+            raise InputError(f"Cannot reach {settings.scheduler}: {error}") from error
         return client
+
+
+class _Remote:
+    """Dask waits for ever for a resource that no worker has, so this keeps an eye on them."""
+
+    def __init__(self, workers: Workers, work: Callable[[], Any], gpu: bool) -> None:
+        self.workers, self.work = workers, work
+        self.future, self.tagged = workers.send(work, gpu)
+
+    def result(self) -> Any:
+        while True:
+            try:
+                return self.future.result(POLL_SECONDS)
+            except TimeoutError:
+                if self.future.done():
+                    # It was only slow to arrive, or the job itself raised this.
+                    return self.future.result()
+                if not self.workers.has_gpu() and self.tagged:
+                    self.future.cancel()
+                    self.future, self.tagged = self.workers.send(self.work, gpu=True)

@@ -60,7 +60,7 @@ def headline(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     return [
         f"The policy {best.policy} does better than current practice, by {gain}.",
         best.description,
-        f"The interval is 95%; the effective sample size is {best.ess:,.0f}.",
+        f"The data supports this: the effective sample size is {best.ess:,.0f}. Intervals are 95%.",
         *[confounding] * bool(tables["evaluation_summary"]["estimated_propensities"].iloc[0]),
         summary,
     ]

@@ -29,7 +29,7 @@ def open_data(name):
 
 def write_study(folder, source, **settings):
     folder.mkdir(parents=True, exist_ok=True)
-    study = {"name": "test", "source": source, **settings}
+    study = {"name": "test", "source": source} | settings
     (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
     return folder / "study.yaml"
 
@@ -85,3 +85,25 @@ def assert_same_past(before, after, cutoff, least):
     assert len(past) >= least
     pd.testing.assert_frame_equal(past, states(after, "<="), check_exact=True)
     assert not states(before, ">").equals(states(after, ">"))
+
+
+def monthly_visits(seed, shift_from=13, sicker_from=13, per_month=240):
+    """A year's visits. Patients join until October and come three months running.
+
+    From the month `shift_from` few get B at their first visit; from `sicker_from` they are sicker.
+    """
+    rng, n, visits = np.random.default_rng(seed), 10 * per_month, []
+    start, age = np.arange(n) // per_month + 1, rng.integers(30, 80, n)
+    cdai, given = rng.normal(22 + 6 * (start >= sicker_from), 5).round(1), np.zeros(n, bool)
+    for stage in range(3):
+        chance = np.where(cdai > 22, 0.75, 0.35) * np.where(start >= shift_from, 0.15, 1)
+        given = (
+            given ^ (rng.random(n) < np.where(cdai > 20, 0.4, 0.1))
+            if stage
+            else rng.random(n) < chance
+        )
+        date = pd.to_datetime({"year": 2023, "month": start + stage, "day": 15})
+        visit = {"id": np.arange(n), "stage": stage + 1, "date": date, "age": age, "cdai": cdai}
+        cdai = (9 + 0.5 * cdai - 4 * given + rng.normal(0, 2, n)).round(1)
+        visits.append(pd.DataFrame(visit | {"therapy": np.where(given, "B", "A"), "relief": -cdai}))
+    return pd.concat(visits).sort_values(["id", "date"], ignore_index=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from practica.models.arrays import Bools, Floats, Ints
@@ -32,21 +33,23 @@ class CalibratedTree(TreeModel):
 
     Leaf size, depth and cost-complexity pruning are searched by grouped cross-validation on log
     loss. A temperature fitted to the same held-out predictions then calibrates the leaves.
-    No leaf has fewer than `min_leaf` rows.
+    No leaf has fewer than `min_leaf` rows, and no rule names what fewer patients than that have.
     """
 
     def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints, alpha: float = 0.0) -> None:
         self.encoder_ = Encoder.fit(states)
         matrix = self.encoder_.transform(states)
         counts = one_hot(action, len(self.classes_))
-        binned = BinnedFeatures(matrix)
+        binned, common = BinnedFeatures(matrix), _common_columns(matrix, patient, self.min_leaf)
         fold = patient_folds(patient, N_FOLDS, self.random_state)
         impurity = 1 - float((counts.mean(axis=0) ** 2).sum())
 
         def grow(share: float, weight: Floats) -> tuple[Tree, Ints]:
             least = max(self.min_leaf, share * weight.sum())
             sums = counts * weight[:, None]
-            tree, _ = grow_tree(binned, sums, weight, max(DEPTHS), least, alpha=alpha)
+            tree, _ = grow_tree(
+                binned, sums, weight, max(DEPTHS), least, features=common, alpha=alpha
+            )
             return tree, tree.leaves(matrix)
 
         # Per setting: the log probabilities and held-out counts of every fold's leaves.
@@ -159,6 +162,12 @@ class CalibratedTree(TreeModel):
             tighter = max if condition.above else min
             kept[key] = tighter(condition, kept.get(key, condition), key=lambda c: c.threshold)
         return list(kept.values())
+
+
+def _common_columns(matrix: Floats, patient: Ints, least: int) -> Ints:
+    """Those that are other than 0 for at least so many patients."""
+    by_patient = csr_array((np.ones(len(patient), np.float32), (patient, np.arange(len(patient)))))
+    return np.flatnonzero((by_patient @ (matrix != 0) > 0).sum(axis=0) >= least)
 
 
 def _rounded(tree: Tree, matrix: Floats, leaves: Ints) -> Tree:

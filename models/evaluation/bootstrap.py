@@ -1,11 +1,23 @@
 """Resampling of whole patients, shared by every policy so that gains are paired."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
+from numba import njit
 from scipy import sparse
 
 from practica.models.arrays import Floats, Ints
 
-CHUNK_CELLS = 2**23
+# Patients whose counts in every resample, and whose terms, fit in a core's cache together.
+BLOCK_PATIENTS = 128
+
+
+@njit(cache=True, nogil=True)
+def _count(draws: Ints, counts: Ints) -> None:
+    """Adds one patient for each 32 random bits."""
+    for bits in draws:
+        counts[(np.uint64(bits) * np.uint64(len(counts))) >> np.uint64(32)] += 1
 
 
 class Bootstrap:
@@ -14,33 +26,50 @@ class Bootstrap:
     def __init__(self, patient: Ints, n_resamples: int, seed: int = 0) -> None:
         patients, self.patient = np.unique(patient, return_inverse=True)
         n = self.n_patients = len(patients)
-        rng = np.random.default_rng(seed)
-        self.counts = np.ones((n_resamples + 1, n), np.uint8)
+        source = np.random.SFC64(seed)
+        self.counts = np.zeros((n_resamples + 1, n), np.uint8)
+        self.counts[0] = 1
         for row in self.counts[1:]:
-            row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
+            _count(source.random_raw(n // 2 + 1).view(np.uint32)[:n], row)
+
+    @cached_property
+    def episodes(self) -> Floats:
+        """Their number in each resample."""
+        if len(self.patient) == self.n_patients:
+            return np.full(len(self.counts), float(self.n_patients))
+        return np.asarray(self.totals(np.ones(len(self.patient)))[0])
 
     def sums(self, *terms: tuple[Ints, Ints, int, Floats]) -> list[Floats]:
         """For each (episode, column, n_columns, value) term, resamples x n_columns."""
-        offsets = np.cumsum([0, *(width for _, _, width, _ in terms)])
-        rows = self.patient[np.concatenate([term[0] for term in terms])]
-        columns = np.concatenate(
-            [term[1] + start for term, start in zip(terms, offsets, strict=False)]
-        )
-        values = np.concatenate([term[3] for term in terms])
-        table = sparse.coo_array((values, (rows, columns)), (self.n_patients, offsets[-1]))
-        # A few very long episodes would make a dense table mostly padding.
-        table = table.toarray() if 20 * table.nnz > np.prod(table.shape) else table.tocsr()
-        step = max(CHUNK_CELLS // self.n_patients, 1)
-        total = np.vstack(
-            [
-                self.counts[i : i + step].astype(float) @ table
-                for i in range(0, len(self.counts), step)
-            ]
-        )
-        return list(np.split(total, offsets[1:-1], axis=1))
+        results: list[Floats] = []
+        tables = []
+        for episode, column, width, value in terms:
+            table = sparse.coo_array(
+                (value, (self.patient[episode], column)), (self.n_patients, width)
+            )
+            # A few very long episodes would make a dense table mostly padding.
+            if 20 * table.nnz > self.n_patients * width:
+                tables.append(table.toarray())
+                results.append(np.empty((0, width)))
+            else:
+                results.append(self._times(table.tocsr()))
+        dense = self._times(np.hstack(tables)) if tables else np.empty((0, 0))
+        parts = iter(np.split(dense, np.cumsum([table.shape[1] for table in tables]), axis=1))
+        return [result if len(result) else next(parts) for result in results]
+
+    def _times(self, table: Any) -> Floats:
+        total = np.zeros((len(self.counts), table.shape[1]))
+        if not table.size:
+            return total
+        step = BLOCK_PATIENTS * (32 if sparse.issparse(table) else 1)
+        for first in range(0, self.n_patients, step):
+            total += (
+                self.counts[:, first : first + step].astype(float) @ table[first : first + step]
+            )
+        return total
 
     def totals(self, *values: Floats) -> Floats:
         """For each array with one value per episode, its total in every resample."""
-        episode = np.arange(len(self.patient))
-        column = np.zeros_like(episode)
-        return np.hstack(self.sums(*[(episode, column, 1, value) for value in values])).T
+        return self._times(
+            np.column_stack([np.bincount(self.patient, value) for value in values])
+        ).T

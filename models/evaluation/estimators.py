@@ -39,8 +39,7 @@ def trajectory_estimates(weights: Weights, reward: Floats, boot: Bootstrap) -> d
     capped = np.minimum(weight, weight.mean() * np.sqrt(len(weight)))  # Ionides 2008
     # Centring makes a constant return come back exactly.
     centre = returns[weight.argmax()]
-    n, plain, per_decision, mass, moment, capped_mass, capped_moment = boot.totals(
-        np.ones(len(weight)),
+    plain, per_decision, mass, moment, capped_mass, capped_moment = boot.totals(
         _raw(weights.final) * returns,
         layout.total(_raw(weights.now) * reward),
         weight,
@@ -49,10 +48,10 @@ def trajectory_estimates(weights: Weights, reward: Floats, boot: Bootstrap) -> d
         capped * (returns - centre),
     )
     return {
-        "is": plain / n,
+        "is": plain / boot.episodes,
         "wis": centre + _divide(moment, mass),
         "truncated_wis": centre + _divide(capped_moment, capped_mass),
-        "pdis": per_decision / n,
+        "pdis": per_decision / boot.episodes,
     }
 
 
@@ -76,19 +75,23 @@ def stage_means(weights: Weights, per_row: Floats, values: Floats, boot: Bootstr
     return _divide(moment, live + ended)
 
 
+def doubly_robust(weights: Weights, residuals: Residuals, boot: Bootstrap) -> Floats:
+    corrections = _raw(weights.now) * residuals.now
+    if residuals.after.any():
+        corrections += _raw(weights.after) * residuals.after
+    terms = residuals.start + weights.layout.total(corrections)
+    return np.asarray(boot.totals(terms)[0] / boot.episodes)
+
+
 def doubly_robust_estimates(
     weights: Weights, residuals: Residuals, boot: Bootstrap
 ) -> dict[str, Floats]:
     """`dr` and `wdr`. At a stage with no weight left, both rest on the Q model alone."""
-    corrections = _raw(weights.now) * residuals.now + _raw(weights.after) * residuals.after
-    n, start, correction = boot.totals(
-        np.ones(len(residuals.start)), residuals.start, weights.layout.total(corrections)
-    )
-    weighted = start / n
+    weighted = boot.totals(residuals.start)[0] / boot.episodes
     for per_row, values in ((weights.now, residuals.now), (weights.after, residuals.after)):
         if values.any():
             weighted += np.nansum(stage_means(weights, per_row, values, boot), axis=1)
-    return {"dr": (start + correction) / n, "wdr": weighted}
+    return {"dr": doubly_robust(weights, residuals, boot), "wdr": weighted}
 
 
 def _raw(log_weight: Floats) -> Floats:

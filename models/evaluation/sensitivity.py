@@ -97,7 +97,7 @@ class WeightedValue:
             worth[rows] = middle * own + half * (size - smoothing)
             if stage:
                 worth[rows - 1] += worth[rows]
-        return worth[self.layout.first], self.layout.accumulate(factor, np.multiply)
+        return worth[self.layout.first], self.layout.accumulate(factor, product=True)
 
     def _solution(self, gamma: float, sign: float, prices: Floats) -> Bound:
         layout = self.layout

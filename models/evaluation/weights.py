@@ -52,7 +52,10 @@ class Weights:
     def from_ratios(
         cls, layout: Layout, ratio: Floats, stay_ratio: Floats | None = None
     ) -> "Weights":
-        stay = np.zeros(layout.n_rows) if stay_ratio is None else log(stay_ratio)
+        if stay_ratio is None:
+            now = layout.accumulate(log(ratio))
+            return cls(layout, now, now)
+        stay = log(stay_ratio)
         now = layout.accumulate(log(ratio) + layout.previous(stay, 0))
         return cls(layout, now, now + stay)
 

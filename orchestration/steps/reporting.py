@@ -1,5 +1,6 @@
 """The report, its exports, and the restricted page on prototypes."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,9 @@ def report_step(study: Study, earlier: list[Step]) -> Step:
 
 
 def _report(pipeline: "Pipeline", folder: Path) -> Metadata:
+    # matplotlib would otherwise keep its list of fonts in the user's home.
+    os.environ.setdefault("MPLCONFIGDIR", str(pipeline.workspace.work / "matplotlib"))
+
     from practica.reports.page import Page
     from practica.reports.prototype_page import render_prototypes
     from practica.reports.study_report import render_report

@@ -5,7 +5,6 @@ import pandas as pd
 
 from practica.models.saving import from_json
 from practica.reports.figures import behavior as figures
-from practica.reports.figures.style import MUTED
 from practica.reports.page import Page, number, percent
 from practica.states import THESIS_STATES
 
@@ -52,11 +51,12 @@ def _draw_best_tree(page: Page, trees: pd.DataFrame) -> None:
         return
     best = trees.loc[trees["held_out_loss"].idxmin()]
     model, page.facts["tree_model"] = from_json(best["saved"]), best["model"]
+    given = page.store.decisions.groupby("action")["patient_id"].nunique()
+    common = {a: colour for a, colour in page.colours.items() if not page.is_small(given.get(a, 0))}
     for part, tree in getattr(model, "trees_", {"action": model}).items():
         outline = page.enough(tree.outline(page.store.names, MAX_NODES), "least_patients")
         if len(outline):
-            colours = SWITCH_COLOURS if part == "switch" else page.colours
-            colours = colours | {label: MUTED for label in tree.classes_ if label not in colours}
+            colours = SWITCH_COLOURS if part == "switch" else common
             page.figures[f"tree_{part}"] = figures.tree(outline, list(tree.classes_), colours)
             page.facts["trees"][f"tree_{part}"] = PARTS[part]
 

@@ -37,7 +37,9 @@ def add_change(page: Page) -> None:
             shares, "Share of decisions", page.colours, flagged
         )
     if len(ess) > 1:
-        page.figures["ess_over_time"] = series(ess, "", "Effective sample size")
+        page.figures["ess_over_time"] = series(
+            ess.reindex(columns=page.policies["policy"]), "", "Effective sample size"
+        )
     alerts = table[table["status"] == "alert"].sort_values(
         "period_start", ascending=False, na_position="first", kind="stable"
     )

@@ -34,7 +34,7 @@ def out(tmp_path_factory):
         "features": {"describe": {"cdai": {"name": "CDAI", "unit": "points"}}},
         "evaluation": {"subgroups": {"old": "age > 60"}},
     }
-    run_study(write_study(folder, VISITS, **settings), folder / "out", "models")
+    run_study(write_study(folder, VISITS, **settings), folder / "out")
     return folder / "out"
 
 
@@ -138,3 +138,9 @@ def test_news2_by_hand():
     history = pd.DataFrame(signs, columns=list(BANDS)).assign(stage=[1, 2, 3, 1])
     assert list(news2(history)) == [0, 3 + 2 + 2 + 3 + 2 + 3 + 2, 17, 0]
     assert list(news2_groups(history).astype("str").fillna("")) == ["rising fast"] * 3 + [""]
+
+
+def test_the_report_explains_every_interpretable_model(out):
+    exported = {file.stem for file in out.glob("exports/*.csv")}
+    assert {"leaves", "coefficients", "risk_score", "soft_trees", "prototypes"} <= exported
+    assert (out / "restricted" / "prototypes.html").read_text().count("<svg") == 1 + 2 * 4

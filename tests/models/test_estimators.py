@@ -1,6 +1,7 @@
 """Every estimator against a naive loop, hand-worked cases and the identities it must keep."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from practica.errors import InputError
@@ -144,3 +145,12 @@ def test_bad_arrays_are_refused(bad):
         importance_sampling(
             **{"episode": [1], "reward": [1], "target_prob": [1], "behavior_prob": [1]} | bad
         )
+
+
+def test_several_policies_and_doubly_robust_by_hand():
+    """One episode: ratios 2 and 1 for the first policy, and 0 for the second."""
+    target = pd.DataFrame({"one": [1, 0.5], "two": [0, 0.5]})
+    q, v = [[3, 3], [1, 1]], [[4, 7], [2, 2]]
+    found = importance_sampling([0, 0], [1, 5], target, [0.5, 0.5], q=q, v=v, discount=0.5)["value"]
+    assert found["one", "dr"] == pytest.approx(4 + 2 * (1 + 0.5 * 2 - 3) + 2 * 0.5 * (5 - 1))
+    assert (found["two", "dr"], found["one", "pdis"]) == (7, pytest.approx(2 + 5))

@@ -11,6 +11,7 @@ from practica.orchestration.simulate import load_simulator, write_simulation
 from practica.study_file import load_study
 from practica.transforms.propose import propose_study
 from practica.transforms.transformation import Transformation
+from servers import browser
 from support import ROOT, clinic_visits, open_data, practica
 
 
@@ -28,8 +29,30 @@ def test_the_demo_ends_with_its_result_and_its_intervals_hold_the_truth(demo):
     assert result.stdout.endswith(f"Report: {folder / 'practica-demo' / 'report.html'}\n")
     assert "This data is simulated" in (folder / "practica-demo" / "report.html").read_text()
     rows = re.findall(r"\((\S+) to (\S+)\) +[\d,]+ +(\S+)\n", result.stdout)
-    assert len(rows) == 4
+    assert len(rows) >= 4 and "The policy amended_practice" in result.stdout
     assert all(float(low) <= float(truth) <= float(high) for low, high, truth in rows)
+
+
+def test_the_report_draws_every_figure_offline(demo):
+    out, problems = demo[0] / "practica-demo", []
+    with browser() as chromium:
+        page = chromium.new_context(offline=True).new_page()
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("request", lambda request: problems.append(request.url))
+        page.goto((out / "report.html").as_uri())
+        drawn = page.evaluate(
+            """[...document.querySelectorAll('figure')].map(figure => [
+                figure.id,
+                figure.querySelector('svg').getBoundingClientRect().height,
+                figure.querySelectorAll('path, text').length])"""
+        )
+        assert page.evaluate("document.body.scrollWidth <= window.innerWidth")
+    assert problems == [(out / "report.html").as_uri()]
+    assert {name for name, _, _ in drawn} == {file.stem for file in out.glob("exports/*.svg")}
+    assert len(drawn) >= 15
+    assert all(height > 60 and marks > 10 for _, height, marks in drawn)
+    for file in [out / "report.html", *out.glob("exports/*"), *out.glob("monitors/*/snapshots/*")]:
+        assert not re.search(r"P00\d{4}", file.read_text(encoding="utf-8"))
 
 
 def test_the_queries_in_the_docs_run(demo):

@@ -1,18 +1,9 @@
 """The real Dagster and Evidently servers, on loopback."""
 
-import json
-import signal
-import socket
-import subprocess
-import time
-import urllib.request
-from contextlib import contextmanager
-
-import pytest
-
 from practica.orchestration.query import query
 from practica.orchestration.run import run_study
-from support import PRACTICA, VISITS, clinic_visits, write_study
+from servers import serving, wait_for
+from support import VISITS, clinic_visits, write_study
 
 LAUNCH = """mutation ($selector: JobOrPipelineSelector!) {
   launchRun(executionParams: {selector: $selector}) { __typename }
@@ -22,43 +13,12 @@ CHECKS = """{ assetNodeOrError(assetKey: {path: ["test", "trajectories"]}) {
 } }"""
 
 
-def wait_for(probe):
-    for _ in range(600):
-        try:
-            if result := probe():
-                return result
-        except OSError:
-            pass
-        time.sleep(0.3)
-    pytest.fail("the server did not get there")
-
-
-@contextmanager
-def serving(command, folder):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = subprocess.Popen([PRACTICA, command, folder, "--port", str(port)])
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    def ask(path, body=None):
-        data = body and json.dumps(body).encode()
-        request = urllib.request.Request(
-            f"http://127.0.0.1:{port}/{path}", data, {"Content-Type": "application/json"}
-        )
-        with direct.open(request, timeout=120) as response:
-            return json.load(response)
-
-    try:
-        yield ask
-    finally:
-        server.send_signal(signal.SIGINT)
-        server.wait(60)
-
-
 def test_an_asset_is_materialised_through_the_uis_api(tmp_path):
     clinic_visits(100).to_csv(tmp_path / "visits.csv", index=False)
     out = run_study(write_study(tmp_path, VISITS), tmp_path / "out", "trajectories").workspace.root
-    with serving("ui", out) as ask:
+    second = write_study(tmp_path / "second", VISITS | {"path": "../visits.csv"}, name="other")
+    other = run_study(second, tmp_path / "other", "trajectories").workspace.root
+    with serving("ui", out, other) as ask:
 
         def graphql(text, **variables):
             return ask("graphql", {"query": text, "variables": variables})["data"]
@@ -71,14 +31,15 @@ def test_an_asset_is_materialised_through_the_uis_api(tmp_path):
         listing = "{ assetNodes { assetKey { path } repository { name location { name } } } }"
         nodes = wait_for(lambda: graphql(listing)["assetNodes"])
         keys = [node["assetKey"]["path"] for node in nodes]
-        assert all(key[0] == "test" for key in keys)
+        assert {key[0] for key in keys} == {"test", "other"}
+        assert ["test", "raw", "visits_csv"] in keys
         assert {"trajectories", "behavior_tree", "policy_values", "report"} <= {
             key[-1] for key in keys
         }
         assert runs() == [{"status": "SUCCESS"}]  # The command line's run shows here.
         assert (
             graphql(CHECKS)["assetNodeOrError"]["assetChecksOrError"]["checks"]
-            == [{"blocking": True}] * 5
+            == [{"blocking": True}] * 6
         )
 
         repository = nodes[0]["repository"]

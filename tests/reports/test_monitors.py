@@ -2,70 +2,102 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from practica.reports.drift import support, treatment_drift
-from practica.reports.monitors import monitor, period_starts
+from practica.reports.dashboard import write_dashboard
+from practica.reports.drift import shift, support
+from practica.reports.monitors import Monitored, period_starts
+from support import monthly_visits
 
 
-def visits(seed, n=600, share=0.3, stratum=0):
-    rng = np.random.default_rng(seed)
-    # Each patient's three visits repeat one action, so rows are far from independent.
-    action = np.repeat(np.where(rng.random(n // 3) < share, "B", "A"), 3)
-    return pd.DataFrame(
-        {"patient": seed * n + np.arange(n) // 3, "stratum": stratum, "action": action}
+def readings(visits, **options):
+    """With the true behavior probabilities, and the policy of B at the first visit."""
+    action, first = (visits["therapy"] == "B").astype(int), visits["stage"] == 1
+    previous = action.shift().where(~first, -1).astype(int)
+    decisions = pd.DataFrame(
+        {
+            "period": period_starts(visits["date"], "month"),
+            "patient": visits["id"],
+            "stage": visits["stage"],
+        }
+    ).assign(action=action, previous=previous)
+    switch = np.where(visits["cdai"] > 20, 0.4, 0.1)
+    b = np.select(
+        [first, previous == 1], [np.where(visits["cdai"] > 22, 0.75, 0.35), 1 - switch], switch
     )
+    weight = (action / b)[first]
+    episodes = pd.DataFrame({"row": np.flatnonzero(first), "weight": weight, "gain": weight - 1})
+    expected = np.column_stack([1 - b, b])
+    return Monitored(
+        decisions, ["A", "B"], visits[["age", "cdai"]], expected, {"p": episodes}, **options
+    ).readings()
 
 
-def test_drift_is_flagged_and_its_absence_rarely_is():
-    reading = treatment_drift(visits(1, share=0.55), visits(2), 1)
-    assert (reading.status, reading.value) == ("alert", pytest.approx(0.25, abs=0.08))
-    alerts = [treatment_drift(visits(s), visits(s + 500), 1).status == "alert" for s in range(100)]
-    assert sum(alerts) <= 5
+def test_without_a_shift_few_periods_alert_though_the_ends_hold_other_stages():
+    tables = pd.concat([readings(monthly_visits(seed)).assign(seed=seed) for seed in range(15)])
+    alerting = (tables["status"] == "alert").groupby([tables["seed"], tables["period_start"]]).any()
+    assert len(alerting) == 15 * 12 and alerting.mean() <= 0.05
+    last = tables[
+        (tables["period_start"] == "2023-12-01") & (tables["metric"] == "treatment_drift")
+    ]
+    assert set(last["status"]) == {"ok"}
 
 
-def test_another_mix_of_stages_is_no_drift():
-    earlier = pd.concat([visits(1, 3000, 0.1, stratum=0), visits(2, 600, 0.9, stratum=1)])
-    assert treatment_drift(visits(3, 600, 0.9, stratum=1), earlier, 1).status == "ok"
-
-
-@pytest.mark.parametrize(
-    ("current", "earlier"), [(visits(1, share=0), visits(2, share=0)), (visits(1, 30), visits(2))]
-)
-def test_one_category_or_a_thin_period_cannot_be_assessed(current, earlier):
-    assert treatment_drift(current, earlier, 1).status == "cannot_assess"
-
-
-def test_a_fall_in_support_is_flagged():
-    def starts(matching):
-        return pd.DataFrame(
-            {"patient": range(200), "period": 0, "weight": 1.0 * (np.arange(200) < matching)}
+def test_calibration_tells_a_change_in_patients_from_one_in_practice():
+    def alerts(**change):
+        table = readings(monthly_visits(0, per_month=1500, **change))
+        return set(
+            table["metric"][(table["status"] == "alert") & (table["period_start"] == "2023-06-01")]
         )
 
-    assert [support(starts(n), starts(100)).status for n in (50, 49)] == ["ok", "alert"]
+    assert alerts(sicker_from=6) == {"covariate_shift", "treatment_drift"}
+    assert {"calibration", "treatment_drift", "ess"} <= alerts(shift_from=6)
 
 
-def test_shifted_dates_are_no_calendar(tmp_path):
-    periods = period_starts(pd.Series(pd.to_datetime(["2110-01-01", "2180-01-01"])), None)
-    table = monitor(visits(0, 6).assign(period=periods), ["p"], "study", 5, tmp_path)
+def test_a_patients_repeated_visits_count_once():
+    def alerts(seed):
+        patient = np.repeat(np.arange(400), 5)
+        values = (np.random.default_rng(seed).random(400) < 0.3)[patient, None] * 1.0
+        return shift(values, patient < 200, 0 * patient, patient).significant(0.05)[0]
+
+    assert 0.02 < np.mean([alerts(seed) for seed in range(400)]) < 0.075
+
+
+def test_a_shift_by_hand():
+    values = np.array([1.0] * 3 + [0] + [1] * 5 + [0] * 5 + [np.nan, 7])
+    current, stratum = np.isin(np.arange(16), [0, 1, 2, 3, 14, 15]), np.arange(16) // 15
+    found = shift(values[:, None], current, stratum, np.arange(16))
+    assert (found.difference[0], found.patients[0]) == (pytest.approx(0.75 - 0.5), 4)
+
+
+@pytest.mark.parametrize("change", [{"therapy": "A"}, {"id": lambda v: v["id"] % 20}])
+def test_one_treatment_or_thin_periods_cannot_be_assessed(change):
+    table = readings(monthly_visits(0, per_month=60).assign(**change))
+    assert set(table["status"][table["metric"] == "treatment_drift"]) == {"cannot_assess"}
+
+
+def test_a_fall_in_support_is_flagged_and_one_heavy_weight_is_not():
+    def starts(matching, heaviest=1):
+        weight = 1.0 * (np.arange(200) < matching)
+        return pd.DataFrame({"patient": range(200), "weight": np.r_[heaviest, weight[1:]]})
+
+    found = [support(now, starts(100)).status for now in (starts(55), starts(45), starts(100, 50))]
+    assert found == ["ok", "alert", "ok"]
+
+
+def test_shifted_dates_are_no_calendar():
+    visits = monthly_visits(0, per_month=5)
+    table = readings(visits.assign(date=visits["date"] + pd.DateOffset(years=100)))
     assert table[["metric", "status"]].values.tolist() == [
         ["treatment_drift", "cannot_assess"],
         ["ess", "cannot_assess"],
     ]
 
 
-def test_evidently_fills_the_table_and_hides_small_counts(tmp_path):
-    years = [
-        visits(year, share=0.3 + 0.4 * (year == 2022)).assign(period=pd.Timestamp(str(year)))
-        for year in (2020, 2021, 2022)
-    ]
-    decisions = pd.concat(years, ignore_index=True)
-    decisions.loc[:3, "action"] = "rare"
-    decisions["weight p"] = np.where(decisions.index % 3 == 0, 1.0, np.nan)
-    table = monitor(decisions, ["p"], "study", 5, tmp_path)
-    assert list(table.query("metric == 'treatment_drift'")["status"]) == [
-        "cannot_assess",
-        "ok",
-        "alert",
-    ]
-    assert list(table.query("metric == 'ess'")["value"]) == [200] * 3
-    assert table.query("action == 'rare'")["value"].isna().tolist() == [True, False, False]
-    assert len(list(tmp_path.glob("*/snapshots/*.json"))) == 3
+def test_small_counts_are_hidden_from_the_table_and_from_evidently(tmp_path):
+    visits = monthly_visits(0, per_month=60).query("date < '2023-03'").reset_index(drop=True)
+    visits.loc[visits["date"] < "2023-02", "therapy"] = ["B"] * 4 + ["A"] * 56
+    table = readings(visits)
+    shares = table[table["metric"] == "treatment_share"]
+    assert shares["value"].isna().tolist() == [True, True, False, False]
+    write_dashboard(table, "study", tmp_path)
+    stored = [file.read_text() for file in tmp_path.glob("*/snapshots/*.json")]
+    assert sorted("treatment_share" in text for text in stored) == [False, True]

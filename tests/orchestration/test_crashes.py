@@ -1,0 +1,113 @@
+"""Whatever stops a run, the last results stay whole and the next run carries on."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from practica.errors import DataCheckError
+from practica.orchestration.query import query
+from practica.orchestration.run import run_study
+from support import PRACTICA, VISITS, clinic_visits, write_study
+
+# Runs the command line. It kills itself just before renaming anything to the path given, and
+# records where it connected and what it wrote.
+WATCHED = """
+import atexit, json, os, signal, sys
+fatal, seen = sys.argv.pop(1), {"sockets": [], "files": []}
+
+def watch(event, arguments):
+    if event == "os.rename" and fatal and fatal in str(arguments[1]):
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
+        seen["sockets"].append(repr(arguments[event != "socket.getaddrinfo"]))
+    elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        if not isinstance(arguments[0], int):
+            seen["files"].append(os.path.abspath(arguments[0]))
+
+sys.addaudithook(watch)
+atexit.register(lambda: print(json.dumps(seen)))
+from practica.orchestration.cli import main
+main()
+"""
+POLICIES = [{"kind": "most_common", "k": 2}, {"kind": "dqn", "steps": 50}]
+
+
+def watched(folder, fatal="", **options):
+    command = [sys.executable, "-c", WATCHED, fatal, "run", "study.yaml", "--out", "out"]
+    return subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, timeout=600, **options
+    )
+
+
+def published(folder):
+    return [(folder / "out" / name).read_bytes() for name in ("warehouse.duckdb", "report.html")]
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    clinic_visits(200)[:450].to_csv(folder / "visits.csv", index=False)
+    write_study(folder, VISITS, policies=POLICIES)
+    places = {name: str(tmp_path_factory.mktemp(name)) for name in ("HOME", "TMPDIR")}
+    unset = {k: v for k, v in os.environ.items() if k != "MPLCONFIGDIR" and not k.startswith("XDG")}
+    return folder, places, watched(folder, env=unset | places)
+
+
+@pytest.fixture
+def grown(first, tmp_path):
+    folder = shutil.copytree(first[0], tmp_path / "grown")
+    clinic_visits(200).to_csv(folder / "visits.csv", index=False)
+    write_study(folder, VISITS, policies=POLICIES[:1])
+    return folder
+
+
+def test_a_run_connects_nowhere_and_writes_only_to_its_folder(first):
+    folder, places, result = first
+    assert result.returncode == 0, result.stderr
+    seen = json.loads(result.stdout.splitlines()[-1])
+    assert seen["sockets"] == []
+    allowed = (str(folder / "out"), places["TMPDIR"], "/dev/")
+    assert [f for f in seen["files"] if not f.startswith(allowed) and "__pycache__" not in f] == []
+    assert os.listdir(places["HOME"]) == []  # noqa: PTH208
+
+
+def test_kill_9_in_each_layer_leaves_the_last_results(grown):
+    before = published(grown)
+    layers = [
+        "staged",
+        "dbt/compiled",
+        "steps/behavior_tree",
+        "steps/policy_values",
+        "steps/report",
+    ]
+    for fatal in [*(f"out/work/{layer}" for layer in layers), "out/warehouse.duckdb"]:
+        assert watched(grown, fatal).returncode == -9, fatal
+        assert published(grown) == before
+    run_study(grown / "study.yaml", grown / "out")
+    assert query(grown / "out", "select count(*) from cohort")[1] == [(200,)]
+    assert "200 patients" in (grown / "out" / "report.html").read_text()
+
+
+def test_a_full_disk_and_a_cut_file_leave_the_last_results(grown):
+    before, whole = published(grown), (grown / "visits.csv").read_text()
+
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(before[0]) // 2, -1))
+
+    command = [PRACTICA, "run", "study.yaml", "--out", "out"]
+    result = subprocess.run(
+        command, cwd=grown, capture_output=True, text=True, preexec_fn=small_disk
+    )
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False), result.stderr
+    (grown / "visits.csv").write_text("\n".join(whole.split("\n")[:301]))
+    with pytest.raises(DataCheckError, match="it has 300 rows, and had 450"):
+        run_study(grown / "study.yaml", grown / "out")
+    assert published(grown) == before
+    (grown / "visits.csv").write_text(whole)
+    run_study(grown / "study.yaml", grown / "out")
+    assert query(grown / "out", "select count(*) from cohort")[1] == [(200,)]

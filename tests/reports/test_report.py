@@ -1,0 +1,42 @@
+"""What the report and its exports must not show."""
+
+import numpy as np
+import pandas as pd
+
+from practica.orchestration.run import run_study
+from support import VISITS, clinic_visits, write_study
+
+
+def test_nothing_that_few_patients_share_is_shown(tmp_path):
+    visits = clinic_visits(300)
+    patient = visits.index // 3
+    visits["site"] = np.select([patient < 3, patient < 40], ["Tinyville", "north"], "south")
+    visits["frail"] = (patient >= 2) * 1
+    visits.loc[patient.isin([10, 11, 12, 13]), "therapy"] = "=orphan"
+    visits.loc[patient == 20, "age"] = 17
+    visits.to_csv(tmp_path / "visits.csv", index=False)
+    source = VISITS | {"covariates": ["age", "cdai", "site", "frail"]}
+    settings = {
+        "cohort": [{"name": "Adult", "sql": "age >= 18"}],
+        "policies": [{"kind": "most_common"}],
+    }
+    out = run_study(write_study(tmp_path, source, **settings), tmp_path / "out").workspace.root
+    shared = [out / "report.html", *out.glob("exports/*"), *out.glob("monitors/*/snapshots/*")]
+    for word in ("Tinyville", "orphan", "300 patients"):
+        assert [file.name for file in shared if word in file.read_text()] == []
+    baseline = pd.read_csv(out / "exports" / "baseline.csv", index_col=0)["Value"]
+    assert baseline[["site: south", "site: (other)", "frail"]].tolist() == [
+        "260 (87%)",
+        "39 (13%)",
+        "all but <5",
+    ]
+
+
+def test_a_users_own_files_survive_publishing(tmp_path):
+    clinic_visits(40).to_csv(tmp_path / "visits.csv", index=False)
+    study = write_study(tmp_path, VISITS, policies=[])
+    exports = run_study(study, tmp_path / "out").workspace.exports
+    (exports / "my figure.svg").write_text("mine")
+    assert (exports / "cohort_flow.svg").exists()
+    run_study(write_study(tmp_path, VISITS, policies=[], seed=1), tmp_path / "out", "features")
+    assert [file.name for file in exports.glob("*.*g")] == ["my figure.svg"]
