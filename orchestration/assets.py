@@ -1,6 +1,6 @@
 """A study as Dagster assets: a thin layer over the pipeline's steps."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import closing
 from textwrap import indent
 from typing import Any
@@ -13,6 +13,7 @@ from practica.features.checks import describe_failures
 from practica.features.expectations import SUITES
 from practica.orchestration.automation import FROZEN_TAG, automation
 from practica.orchestration.dagster_run import Run, asset_key, prefix_of, running
+from practica.orchestration.history import History
 from practica.orchestration.monitor_assets import period_asset, record_periods, warning_checks
 from practica.orchestration.pipeline import Pipeline
 from practica.orchestration.steps.monitoring import MONITORING
@@ -42,8 +43,9 @@ def definitions(layout: Pipeline, start: Callable[[bool], Run]) -> dg.Definition
     def run(context: dg.InitResourceContext) -> Iterator[Run]:
         assert context.run is not None
         with layout.workspace.locked(wait=True):
-            started = start(FROZEN_TAG in context.run.tags)
-            pipeline, selected = started.pipeline, context.run.asset_selection
+            selected = context.run.asset_selection
+            started = start(FROZEN_TAG in context.run.tags or _stays_frozen(layout, selected))
+            pipeline = started.pipeline
             pipeline.wanted = [
                 s for s in pipeline.steps if not selected or asset_key(pipeline, s) in selected
             ]
@@ -63,6 +65,17 @@ def definitions(layout: Pipeline, start: Callable[[bool], Run]) -> dg.Definition
         resources={prefix: run},
         **automation(layout, job, prefix),  # type: ignore[arg-type]
     )
+
+
+def _stays_frozen(layout: Pipeline, selected: Set[dg.AssetKey] | None) -> bool:
+    """Asking for the report or a monitor alone must not retrain what the last run kept."""
+    last = History(layout.workspace).latest("runs")
+    if not selected or last is None or not last["frozen"][0]:
+        return False
+    learning = (
+        name for name, step in layout.steps.items() if step.layer in ("models", "evaluation")
+    )
+    return not any(asset_key(layout, name) in selected for name in learning)
 
 
 def _op(layout: Pipeline, name: str) -> dict[str, Any]:

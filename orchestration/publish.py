@@ -158,10 +158,13 @@ def _fill(
         about = f"The table {name} of every run."
         comments[f"{name}_history"] = comments[name] | {"about": about, "run_id": "The run."}
     columns = db.execute("select table_name, column_name from duckdb_columns() where not internal")
-    for table, column in columns.fetchall():
+    listed = columns.fetchall()
+    db.begin()
+    for table, column in listed:
         described = comments[table]
         db.execute(f"comment on table {table} is {literal(described['about'])}")
         text = described.get(column) if column != "about" else None
         text = text or "See the comment on the table."
         db.execute(f"comment on column {table}.{identifier(column)} is {literal(text)}")
+    db.commit()
     db.execute("checkpoint")

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -20,8 +21,8 @@ PROJECT = Path(__file__).parent / "dbt"
 SLOW_SECONDS = 2
 VARIABLE = re.compile(r"\bvar\('(\w+)'")
 
-# Parsed projects. They hold nothing of any study, so one process parses each only once.
-_parsed: dict[str, tuple[bytes, bytes]] = {}
+# Parsed projects hold nothing of any study, so they are cached beside the compiled code.
+CACHE = Path(__file__).parent / "__pycache__"
 
 
 @dataclass(frozen=True)
@@ -48,20 +49,23 @@ class DbtProject:
 
     @cached_property
     def _parse_folder(self) -> Path:
-        key = fingerprint(self.code, self.folders, str(PROJECT))
-        saved = self.folder / f"parsed-{key}"
-        if not saved.exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            if key not in _parsed:
-                manifest = self._invoke(["parse"], {}, {})
-                listing = manifest.writable_manifest().to_dict(omit_none=False)
-                _parsed[key] = json.dumps(listing, default=str).encode(), manifest.to_msgpack()
-            for old in self.folder.glob("parsed-*"):
-                shutil.rmtree(old)
-            partial = Path(tempfile.mkdtemp(dir=self.folder))
-            (partial / "manifest.json").write_bytes(_parsed[key][0])
-            (partial / "manifest.msgpack").write_bytes(_parsed[key][1])
-            partial.rename(saved)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        cache = CACHE if os.access(CACHE, os.W_OK) else self.folder
+        version = f"dbt-{fingerprint(self.code, str(PROJECT))}"
+        saved = cache / f"{version}-{fingerprint(self.folders)}"
+        if not os.access(saved, os.R_OK):
+            manifest = self._invoke(["parse"], {}, {})
+            listing = manifest.writable_manifest().to_dict(omit_none=False)
+            for old in cache.glob("dbt-*"):
+                if not old.name.startswith(version):
+                    shutil.rmtree(old, ignore_errors=True)
+            partial = Path(tempfile.mkdtemp(dir=cache, prefix=version))
+            (partial / "manifest.json").write_text(json.dumps(listing, default=str))
+            (partial / "manifest.msgpack").write_bytes(manifest.to_msgpack())
+            try:
+                partial.rename(saved)
+            except OSError:  # Another process got there first.
+                return partial
         return saved
 
     @cached_property

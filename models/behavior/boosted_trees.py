@@ -22,7 +22,8 @@ class BoostedModel(BehaviorModel):
         self.start_ = np.log(counts.mean(axis=0, dtype=float))
         loss = CrossEntropy(counts * training[:, None], counts * held_out[:, None])
         start = np.tile(self.start_, (len(matrix), 1))
-        self.trees_ = BoostedTrees(matrix, BinnedFeatures(matrix), loss, start, self.random_state)
+        self.trees_ = BoostedTrees()
+        self.trees_.fit(matrix, BinnedFeatures(matrix), loss, start, self.random_state)
         self.power_, self.held_out_loss_ = calibrate(
             self._scores(states[held_out]), counts[held_out]
         )

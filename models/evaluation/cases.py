@@ -57,6 +57,11 @@ def _likeliest(member: Floats) -> Floats:
     return one_hot(np.where(member.any(axis=1), member.argmax(axis=1), -1), member.shape[1])
 
 
+def _likeliest_case(member: csr_array) -> Ints:
+    certain = (np.diff(member.indptr) == 1).all()
+    return np.asarray(member.indices if certain else member.toarray().argmax(axis=1))
+
+
 def _terms(estimates: Estimates, member: Floats, rows: Ints) -> tuple[Floats, Floats]:
     """Per episode: its weight on reaching `rows`, and its term in each case and in what is left."""
     weights, layout, values = (
@@ -83,7 +88,7 @@ def case_actions(
     policy, table = comparison.policy, []
     taken = one_hot(policy.practice.data.action, len(actions))
     for grouping, member in members.items():
-        mass, visits = member.sum(axis=0), pd.DataFrame({"case": member.argmax(axis=1)})
+        mass, visits = member.sum(axis=0), pd.DataFrame({"case": _likeliest_case(member)})
         sizes = (
             visits.assign(patient=policy.practice.data.patient).groupby("case")["patient"].nunique()
         )

@@ -138,7 +138,8 @@ class _PooledQ:
         ranked = features[:, np.argsort(-np.abs(centred @ features), kind="stable")]
         held_out = training & (patient_folds(data.patient, 5, seed=1) == 0)
         loss = _SquaredError(goal, training & ~held_out, held_out)
-        trees = BoostedTrees(self.matrix, self.binned, loss, start, 0)
+        trees = BoostedTrees()
+        trees.fit(self.matrix, self.binned, loss, start, 0)
         offset = np.repeat(start, data.n_actions, axis=1)
         matrix = self.matrix.copy()
         matrix[:, : data.n_actions] = 0

@@ -132,7 +132,7 @@ def _blend(states: Floats, binned: BinnedFeatures, design: Floats, loss: CrossEn
         (_logistic_scores(design, loss.seen, penalty) for penalty in PENALTIES),
         key=lambda scores: loss.of(softmax(scores, axis=1)),
     )
-    boosted = softmax(BoostedTrees(states, binned, loss, linear, 0).correct(states, linear), axis=1)
+    boosted = softmax(BoostedTrees().fit(states, binned, loss, linear, 0), axis=1)
     tree, _ = grow_tree(binned, loss.seen, loss.weight, 20, max(10, loss.weight.sum() / 2000))
     leaves = tree.leaves(states)
 

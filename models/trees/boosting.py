@@ -3,7 +3,6 @@
 from typing import Protocol
 
 import numpy as np
-from scipy.special import softmax
 
 from practica.models.arrays import Floats
 from practica.models.trees.binning import BinnedFeatures
@@ -39,7 +38,8 @@ class CrossEntropy:
         return float(-self.held_out[self.cells] @ np.log(shares[self.cells] + 1e-12))
 
     def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
-        shares = softmax(scores, axis=1)
+        shares = np.exp(scores - scores.max())
+        shares /= shares @ np.ones((scores.shape[1], 1))
         expected = shares * self.weight[:, None]
         return self.seen - expected, expected * (1 - shares), self.of(shares)
 
@@ -47,16 +47,17 @@ class CrossEntropy:
 class BoostedTrees:
     """Corrections to the scores `start`, as many as lower the held-out loss."""
 
-    def __init__(
+    def fit(
         self, matrix: Floats, binned: BinnedFeatures, objective: Objective, start: Floats, seed: int
-    ) -> None:
+    ) -> Floats:
+        """Returns the corrected scores."""
         rng = np.random.default_rng(seed)
         n_features = matrix.shape[1]
         sampled = min(n_features, max(12, n_features // 3))
         self.steps: list[tuple[Tree, Floats]] = []
         scores = start.astype(float)
         gradient, curvature, best = objective.assess(scores)
-        kept = 0
+        kept, corrected = 0, scores
         while len(self.steps) < min(kept + PATIENCE, MAX_ROUNDS):
             features = np.sort(rng.choice(n_features, sampled, replace=False))
             tree, _ = grow_tree(binned, gradient, objective.weight, DEPTH, 20, features=features)
@@ -64,11 +65,12 @@ class BoostedTrees:
             step = tree.totals(leaves, gradient) / (tree.totals(leaves, curvature) + LEAF_PENALTY)
             step *= LEARNING_RATE
             self.steps.append((tree, step))
-            scores += step[leaves]
+            scores = scores + step[leaves]
             gradient, curvature, loss = objective.assess(scores)
             if loss < best * (1 - 1e-4):
-                best, kept = loss, len(self.steps)
+                best, kept, corrected = loss, len(self.steps), scores
         del self.steps[kept:]
+        return corrected
 
     def correct(self, matrix: Floats, start: Floats) -> Floats:
         scores = start.astype(float)

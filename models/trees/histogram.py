@@ -9,23 +9,29 @@ from numba.extending import intrinsic
 from practica.models.arrays import Floats, Ints
 
 TOGETHER = 4  # Features per pass over the rows; their histograms fit in a core's fastest cache.
+ROW_BLOCK = 512  # So many rows' statistics stay in cache from one feature to the next.
 
 
-@intrinsic
-def _add_pair(_: Any, totals: Any, cell: Any, values: Any, row: Any) -> Any:
-    """`totals[cell] += values[row]` on arrays two wide, as one vector operation."""
+def _adder(width: int) -> Any:
+    """`totals.flat[cell:][:width] += values.flat[start:][:width]`, as one vector operation."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pair = ir.VectorType(ir.DoubleType(), 2)
+        vector = ir.VectorType(ir.DoubleType(), width).as_pointer()
 
         def address(k: int) -> Any:
             data = context.make_array(signature.args[k])(context, builder, arguments[k]).data
-            return builder.gep(builder.bitcast(data, pair.as_pointer()), [arguments[k + 1]])
+            return builder.bitcast(builder.gep(data, [arguments[k + 1]]), vector)
 
         total = builder.fadd(builder.load(address(0), align=8), builder.load(address(2), align=8))
         builder.store(total, address(0), align=8)
 
-    return types.void(totals, types.uint64, values, types.uint64), emit
+    def add(_: Any, totals: Any, cell: Any, values: Any, start: Any) -> Any:
+        return types.void(totals, types.int64, values, types.int64), emit
+
+    return intrinsic(add)
+
+
+_add_one, _add_two, _add_four = _adder(1), _adder(2), _adder(4)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -40,17 +46,20 @@ def count_histogram(
         b0, b1 = bins[features[j]], bins[features[j + 1]]
         b2, b3 = bins[features[j + 2]], bins[features[j + 3]]
         for row in rows:
-            _add_pair(h0, b0[row], statistics, row)
-            _add_pair(h1, b1[row], statistics, row)
-            _add_pair(h2, b2[row], statistics, row)
-            _add_pair(h3, b3[row], statistics, row)
-    for j in range(whole, len(features)):
-        totals, column = histogram[j], bins[features[j]]
-        if statistics.shape[1] == 2:
-            for row in rows:
-                _add_pair(totals, column[row], statistics, row)
-        else:
-            for row in rows:
-                b = column[row]
-                for k in range(statistics.shape[1]):
-                    totals[b, k] += statistics[row, k]
+            _add_two(h0, 2 * b0[row], statistics, 2 * row)
+            _add_two(h1, 2 * b1[row], statistics, 2 * row)
+            _add_two(h2, 2 * b2[row], statistics, 2 * row)
+            _add_two(h3, 2 * b3[row], statistics, 2 * row)
+    width = statistics.shape[1]
+    fours = width // 4 * 4
+    for first in range(0, len(rows), ROW_BLOCK):
+        for j in range(whole, len(features)):
+            totals, column = histogram[j], bins[features[j]]
+            for row in rows[first : first + ROW_BLOCK]:
+                cell, start = column[row] * width, row * width
+                for k in range(0, fours, 4):
+                    _add_four(totals, cell + k, statistics, start + k)
+                if width & 2:
+                    _add_two(totals, cell + fours, statistics, start + fours)
+                if width & 1:
+                    _add_one(totals, cell + width - 1, statistics, start + width - 1)

@@ -63,6 +63,8 @@ def _draw_best_tree(page: Page, trees: pd.DataFrame) -> None:
 
 def _explanations(page: Page) -> None:
     def leaf(row: pd.Series) -> tuple[str, str, str]:
+        if page.is_small(row.probability * row.patients):
+            return "(too few)", "", page.count(row.patients)
         return row.action, number(row.probability), page.count(row.patients)
 
     def rows(name: str) -> list[pd.Series]:

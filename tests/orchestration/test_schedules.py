@@ -5,7 +5,6 @@ import shutil
 from datetime import UTC, datetime, timedelta
 
 import dagster as dg
-import pandas as pd
 
 from practica.orchestration.assets import definitions
 from practica.orchestration.automation import FROZEN_TAG
@@ -111,7 +110,4 @@ def test_new_files_are_evaluated_drift_asks_for_retraining_and_periods_backfill(
         sorted(event.partition for event in backfill.get_asset_materialization_events())
         == periods[:2]
     )
-    assert pd.DataFrame(query(out, "select frozen from runs order by run_id")[1])[0].tolist() == [
-        False,
-        True,
-    ]
+    assert query(out, "select frozen from runs order by run_id")[1] == [(False,), (True,)]
