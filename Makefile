@@ -5,7 +5,7 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	$(if $(PIP_FIND_LINKS),--find-links "$(PIP_FIND_LINKS)")
 LAYERS := transforms features models reports orchestration
 
-.PHONY: demo test lint install pins
+.PHONY: demo test lint wheel bench install pins
 
 demo: $(INSTALLED)
 	$(BIN)/practica demo
@@ -21,6 +21,14 @@ lint: $(INSTALLED)
 	rm -rf .typecheck && mkdir -p .typecheck/practica
 	cd .typecheck/practica && ln -s ../../practica/*.py $(addprefix ../../,$(LAYERS)) .
 	cd .typecheck && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache -p practica
+
+wheel: $(INSTALLED)
+	$(BIN)/python .ci/check_install.py
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/studies.py
+	$(BIN)/python benchmarks/trees.py 2027
+	$(BIN)/python benchmarks/peers.py
 
 install: $(INSTALLED)
 

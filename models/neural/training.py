@@ -32,14 +32,12 @@ def train(
     patience: int,
     learning_rate: float,
     weight_decay: float = 0.0,
-    anneal: bool = False,
 ) -> Tensor:
     """A round steps down each of `losses`, then calls `assess`, for which lower is better.
 
     `assess` gives one number, or one for each member if every parameter's first axis is a stack
     of members. A member stops after `patience` rounds without gain, and ends with the parameters
-    of its best round, whose assessment is returned. With `anneal`, the learning rate falls toward 0
-    over the second half.
+    of its best round, whose assessment is returned.
     """
     parameters = list(network.parameters())
     optimiser = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay, fused=True)
@@ -47,7 +45,6 @@ def train(
     best = waited = torch.zeros(())
     for number in range(rounds):
         network.train()
-        optimiser.param_groups[0]["lr"] = learning_rate * min(2 * (1 - anneal * number / rounds), 1)
         with torch.enable_grad():
             for loss in losses():
                 optimiser.zero_grad()

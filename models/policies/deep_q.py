@@ -234,7 +234,6 @@ class _Training:
             rounds=checkpoints,
             patience=checkpoints,
             learning_rate=rate,
-            anneal=True,
         )
         for k, (member, width) in enumerate(zip(self.members, self.widths, strict=True)):
             first, *rest = (w[k].detach().cpu().numpy().copy() for w in self.network.weights)

@@ -15,6 +15,10 @@ from servers import browser
 from support import ROOT, clinic_visits, open_data, practica
 
 
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.S)
+
+
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
@@ -56,7 +60,7 @@ def test_the_report_draws_every_figure_offline(demo):
 
 
 def test_the_queries_in_the_docs_run(demo):
-    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "warehouse.md").read_text(), re.S)
+    queries = [*blocks("warehouse", "sql"), *blocks("features", "sql")]
     assert len(queries) >= 3
     for sql in queries:
         result = practica("query", demo[0] / "practica-demo", sql)
@@ -124,16 +128,23 @@ def test_init_on_the_open_data(tmp_path):
         propose_study("mimic-iv", open_data("mimic-iii-demo"))
 
 
-@pytest.mark.parametrize(("page", "shown"), [("methods", "better"), ("missingness", "reliance")])
-def test_the_python_examples_in_the_docs_run(page, shown, capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.S)
+SHOWN = {"methods": "better", "missingness": "reliance", "features": "P000001"}
+SHOWN |= {"behavior-models": "switch", "policies": "otherwise"}
+
+
+@pytest.mark.parametrize("page", SHOWN)
+def test_the_python_examples_in_the_docs_run(page, demo, capsys, monkeypatch):
+    monkeypatch.chdir(demo[0])
+    (code,) = blocks(page, "python")
     exec(code, {})
-    assert shown in capsys.readouterr().out
+    assert SHOWN[page] in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["your-data", "sources", "mimic"])
+@pytest.mark.parametrize(
+    "page", ["your-data", "sources", "mimic", "features", "policies", "operations"]
+)
 def test_the_studies_in_the_docs_are_valid(page, tmp_path):
-    studies = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text(), re.S)
+    studies = blocks(page, "yaml")
     assert studies
     for text in studies:
         (tmp_path / "study.yaml").write_text("name: example\n" * text.startswith("source") + text)
