@@ -2,7 +2,7 @@
 
     python benchmarks/mimic.py MIMIC_FOLDER
 
-MIMIC_CODE names a checkout of MIT-LCP/mimic-code. Without it, only our side is timed. The peer loads
+MIMIC_CODE names a checkout of MIT-LCP/mimic-code; without it, only we are timed. The peer loads
 only the tables, and builds only the concepts, that its Sepsis-3 needs.
 """
 
@@ -20,9 +20,9 @@ from studies import practica, timed
 STUDY = "name: sepsis\nsource: {{kind: mimic-iv, path: '{data}', task: {task}}}\n{more}"
 RUNS = {
     "Cold": ("sepsis", ""),
-    "After changing the bin width": ("{preset: sepsis, bin_hours: 6}", ""),
+    "After changing the bin width": ("{base: sepsis, bin_hours: 6}", ""),
     "After adding a cohort rule": (
-        "{preset: sepsis, bin_hours: 6}",
+        "{base: sepsis, bin_hours: 6}",
         "cohort: [{name: Older, sql: age > 50}]",
     ),
 }

@@ -2,6 +2,7 @@
 
 import json
 import urllib.request
+from http.client import HTTPException
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -19,12 +20,24 @@ TIMEOUT_SECONDS = 10
 
 
 def current_alerts(monitoring: pd.DataFrame, earlier: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Those of the latest period and of the run. With `earlier`, any that it did not hold."""
+    """Those of the run, and since the last period that could be assessed.
+
+    With `earlier`, all that it did not hold instead.
+    """
     alerts = monitoring[monitoring["status"] == "alert"]
     if earlier is not None and len(earlier):
-        known = earlier.loc[earlier["status"] == "alert", KEY].dropna(subset="period_start")
-        return alerts[~pd.MultiIndex.from_frame(alerts[KEY]).isin(pd.MultiIndex.from_frame(known))]
-    return alerts[~(alerts["period_start"] < monitoring["period_start"].max())]
+        return alerts[~_keys(alerts).isin(_keys(earlier[earlier["status"] == "alert"]))]
+    drift = monitoring[monitoring["metric"] == "treatment_drift"]
+    assessed = drift["period_start"][drift["status"] != "cannot_assess"]
+    return alerts[
+        ~(alerts["period_start"] < (assessed if len(assessed) else drift["period_start"]).max())
+    ]
+
+
+def _keys(alerts: pd.DataFrame) -> pd.MultiIndex:
+    """A run's own alert has no period, so is known by what it says."""
+    keys = alerts[KEY].assign(note=alerts["note"].where(alerts["period_start"].isna()))
+    return pd.MultiIndex.from_frame(keys.astype("str").fillna(""))
 
 
 def describe_alerts(alerts: pd.DataFrame) -> list[str]:
@@ -62,5 +75,5 @@ def notify(pipeline: "Pipeline") -> None:
     )
     try:
         urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS).close()
-    except OSError as error:
+    except (OSError, HTTPException) as error:
         announce(f"The webhook did not take {len(lines)} alerts: {error}")

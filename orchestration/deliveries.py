@@ -40,7 +40,9 @@ def staleness(pipeline: "Pipeline") -> str | None:
     limit = study.checks.max_age_days or (study.schedule and SCHEDULED_MAX_AGE_DAYS)
     if not limit:
         return None
-    newest = pipeline.transformation.query("select max(calendar_time) from decisions").iloc[0, 0]
+    newest = pipeline.transformation.query(
+        "select max(calendar_time) from decisions where calendar_time < current_date + 2"
+    ).iloc[0, 0]
     subject = "decision"
     if pd.isna(newest) or hasattr(study.source, "task"):
         written = max(file.stat().st_mtime for file in source_files(study))

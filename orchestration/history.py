@@ -76,9 +76,13 @@ class History:
         write_atomically(self.folder / "pins" / f"{stamp(datetime.now(UTC))}.json", event)
         return chosen
 
-    def looks(self, policy: str, delivery: str, decisions: int) -> int:
+    def looks(self, policy: str, extent: dict[str, float]) -> int:
         """How often the policy's verdict has been read, this time included, as the data grew."""
-        runs = self.table("runs", "delivery", "decisions")
-        read = self.table("policy_values", "policy").query("policy == @policy")["run_id"]
-        earlier = runs[runs["run_id"].isin(read) & (runs["decisions"] < decisions)]
-        return 1 + len(set(earlier["delivery"]) - {delivery})
+        runs, values = self._readings
+        read = runs[runs["run_id"].isin(values["run_id"][values["policy"] == policy])]
+        sizes = pd.DataFrame([*read[list(extent)].to_dict("records"), extent], dtype=float)
+        return 1 + int((sizes > sizes.cummax().shift()).any(axis=1).sum())
+
+    @cached_property
+    def _readings(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        return self.table("runs", "decisions", "latest_time"), self.table("policy_values", "policy")

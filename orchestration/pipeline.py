@@ -75,6 +75,14 @@ class Pipeline:
         tables, hashed = self.transformation.tables.values(), self.transformation.file_fingerprint
         return fingerprint(sorted({hashed(file) for table in tables for file in table.files}))
 
+    @cached_property
+    def extent(self) -> dict[str, float]:
+        """How much data there is, and how recent, before any cohort rule."""
+        found = self.transformation.query("select count(*), max(decision_time) from decisions")
+        count, latest = (found.iloc[0, j] for j in (0, 1))
+        time = latest.timestamp() if isinstance(latest, pd.Timestamp) else float(latest)
+        return {"decisions": int(count), "latest_time": time}
+
     def selection(self, until: Layer) -> tuple[list[str], list[str]]:
         """The dbt models and the steps up to a layer."""
         nodes = self.transformation.project.nodes

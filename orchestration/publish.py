@@ -105,8 +105,7 @@ def _record_run(pipeline: Pipeline, steps: list[str], key: str, scratch: Path) -
     folder.mkdir(parents=True)
     tables = {k: v for k, v in pipeline.tables(steps).items() if k in (*KEPT, "source_rows")}
     run = {"published_at": now, "fingerprint": key, "computed": ", ".join(pipeline.computed)}
-    decisions = pipeline.transformation.query("select count(*) from trajectories").iloc[0, 0]
-    run |= {"delivery": pipeline.delivery, "decisions": decisions, "frozen": pipeline.frozen}
+    run |= {"delivery": pipeline.delivery, **pipeline.extent, "frozen": pipeline.frozen}
     run["code_version"] = code_version()
     for seen in (file for step in steps for file in pipeline.folder(step).glob("seen-*.npy")):
         shutil.copy(seen, folder)

@@ -288,7 +288,8 @@ runs:
   <<: &provenance
     delivery: Identifies the contents of the source files.
     code_version: The release of practica, with a fingerprint of its code.
-  decisions: Decisions in the cohort.
+  decisions: Decisions in the source, before any cohort rule.
+  latest_time: The time of the last of them, in seconds since 1970 if it is a date.
   frozen: Whether it kept the models and policies of the run before.
 source_rows:
   about: The rows read from each source table, by which a cut-short file is noticed.

@@ -42,10 +42,17 @@ def pin_policy(folder: Path, policy: str, version: int | None = None) -> Pipelin
     """Pin a version, by default the current one, or release the pin with 0. Then run the study."""
     workspace = Workspace.open(folder)
     with workspace.locked():
-        chosen = History(workspace).pin(policy, version)
+        history, (study_file, data) = History(workspace), workspace.study_location()
+        before, chosen = history.pins.get(policy, 0), history.pin(policy, version)
+        try:
+            pipeline = run_study(study_file, folder, data=data)
+        except PracticaError:
+            # A pin that cannot be applied must not stop every later run.
+            if chosen:
+                history.pin(policy, before)
+            raise
         announce(f"{policy} is pinned at version {chosen}." if chosen else f"{policy} is released.")
-        study_file, data = workspace.study_location()
-        return run_study(study_file, folder, data=data)
+        return pipeline
 
 
 def _materialise(pipeline: Pipeline, models: list[str], steps: list[str]) -> None:

@@ -75,7 +75,13 @@ class Workspace:
         if workspace._record.exists():
             return cls.open(root)
         places = workspace.warehouse, workspace.report, workspace.restricted, workspace.monitors
-        for place in (*places, workspace.history, workspace.work, workspace.dagster_home):
+        for place in (
+            *places,
+            workspace.exports,
+            workspace.history,
+            workspace.work,
+            workspace.dagster_home,
+        ):
             if place.exists():
                 raise InputError(f"{place} is in the way. Choose another folder with --out.")
         try:

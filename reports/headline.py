@@ -42,7 +42,7 @@ def headline(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
     summary = f"Of {len(results)} {'policy' if len(results) == 1 else 'policies'}: {tally}."
     if counts.get("unsupported") == len(results):
-        nearest = results.loc[results["ess"].idxmax()]
+        nearest = results.loc[(results["ess"] * (results["changed_share"] > 0)).idxmax()]
         return [
             "The data is too thin to compare any policy with current practice.",
             f"The best supported is {nearest.policy}. {nearest.reason} {nearest.remedy}",

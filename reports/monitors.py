@@ -11,6 +11,7 @@ import pandas as pd
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.encoding import Encoder, one_hot
 from practica.reports.drift import ALERT, CANNOT_ASSESS, OK, THIN, Reading, Shift, shift, support
+from practica.reports.small_counts import showable
 
 DECISIONS_PER_QUARTER = 2000
 ALPHA, FAMILIES = 0.05, 7
@@ -23,7 +24,10 @@ Row = tuple[str, str | None, str | None, Reading]
 
 def period_starts(times: pd.Series, period: str | None) -> pd.Series:
     """Each decision's period, or NaT throughout if the dates are unknown or shifted."""
-    if times.isna().all() or times.max() > pd.Timestamp.now() + pd.DateOffset(years=2):
+    ahead = times > pd.Timestamp.now() + pd.DateOffset(years=2)
+    # A few such dates are typing errors, and belong to no period.
+    times = times.mask(ahead)
+    if times.isna().all() or ahead.mean() > 0.05:
         return pd.Series(pd.NaT, times.index, dtype="datetime64[us]")
     if not period:
         busy = len(times) >= DECISIONS_PER_QUARTER * times.dt.to_period("Q").nunique()
@@ -140,8 +144,10 @@ class _Period:
             surprise = self.given - self.data.expected[self.kept]
             yield "calibration", None, None, self._mix(self._shift(surprise, self.situation))
         recorded = self.action >= 0
+        given = pd.Series(self.patient).groupby(np.where(recorded & self.current, self.action, -1))
+        shown = showable(given.nunique().drop(-1, errors="ignore"), self.data.min_cell_size)
         for a in np.unique(self.data.decisions["action"].clip(lower=0)):
-            share = self._shown(recorded, self.action == a)
+            share = self._shown(recorded, self.action == a) if shown.get(a, True) else np.nan
             reading = Reading(
                 share, *((CANNOT_ASSESS, "too few to show") if np.isnan(share) else (OK,))
             )

@@ -1,5 +1,6 @@
 """What the report's sections share: the results, the rule on small counts, and their output."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ import pandas as pd
 from practica.features.store import FeatureStore
 from practica.reports.figures.style import treatment_colours
 from practica.reports.headline import policy_results
+from practica.reports.small_counts import showable
 from practica.study import Study
 
 
@@ -47,6 +49,26 @@ class Page:
 
     def enough(self, table: pd.DataFrame, column: str = "patients") -> pd.DataFrame:
         return table[table[column] >= self.study.min_cell_size] if len(table) else table
+
+    def parts(self, table: pd.DataFrame, whole: str, column: str = "patients") -> pd.DataFrame:
+        """The rows that may be shown, where those with the same `whole` add up to a known total."""
+        if table.empty:
+            return table
+        least = self.study.min_cell_size
+        return table[table.groupby(whole)[column].transform(showable, least).astype(bool)]
+
+    @cached_property
+    def rare_labels(self) -> set[str]:
+        """The categories and treatments that too few patients have."""
+        labels = self.store.state("context").select_dtypes(exclude="number")
+        columns = [*(values for _, values in labels.items()), self.store.decisions["action"]]
+        sizes = pd.concat(pd.Series(self.store.patient).groupby(c).nunique() for c in columns)
+        return set(sizes.index[sizes < self.study.min_cell_size])
+
+    def names_rare(self, text: Any) -> bool:
+        """Whether a term, condition or action is about one of those."""
+        pieces = re.split(r" is not | is |^earlier uses of | [>≤] \S+$", str(text))
+        return not self.rare_labels.isdisjoint(pieces[1:] or pieces)
 
     def is_small(self, *counts: float) -> bool:
         return any(0 < count < self.study.min_cell_size for count in counts)

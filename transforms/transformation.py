@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
+from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class Transformation:
         self.variables = dbt_variables(study, self.plan)
         self.project = DbtProject(folder / "dbt", self.plan.folders)
         self.tables = {table.name: table for table in self.plan.tables}
-        self.file_fingerprint = FileFingerprints(folder / "files.json")
+        self.file_fingerprint = cache(FileFingerprints(folder / "files.json"))
         self._staged: dict[str, str] = {}
         self._models: dict[str, str] = {}
 

@@ -103,6 +103,9 @@ class ListRegime:
         if not self.features:
             # Any other feature could only fit the accidents of this sample.
             deciding = {"stage", *backward.deciding_features(rows)}
+            # At a first stage, a summary so far is the covariate itself, which reads better.
+            own, plain = data.states.iloc[rows], {n: n.partition("__")[0] for n in deciding}
+            deciding = {p if p in own and own[p].equals(own[n]) else n for n, p in plain.items()}
             features = [name for name in features if name in deciding]
         states = data.states.iloc[rows][features]
         fitted = DecisionList(self.max_clauses, self.stop, random_state=self.random_state)

@@ -73,9 +73,7 @@ def _evaluate(pipeline: "Pipeline", folder: Path) -> Metadata:
     }
     amended = [p.name for p in study.policies if p.kind == "amended_practice"]
     members, labels = case_groupings(pipeline, folder)
-    looks = {
-        p: pipeline.history.looks(p, pipeline.delivery, len(store.decisions)) for p in versions
-    }
+    looks = {p: pipeline.history.looks(p, pipeline.extent) for p in versions}
     with running_on(pipeline.workers.map):
         result = evaluate(
             replace(data.episodes, states=store.state()),

@@ -48,13 +48,12 @@ def incumbent(model: BehaviorModel, pipeline: "Pipeline") -> "Incumbent | None":
     ):
         return None
     fitted, keys, seen = from_json(row.saved), _row_keys(pipeline), np.load(record)
-    if pipeline.frozen:
-        return Incumbent(fitted, None)
-    return (
-        None
-        if np.isin(seen, keys).mean() < 1 - MAX_WITHDRAWN
-        else Incumbent(fitted, ~np.isin(keys, seen))
-    )
+    states = pipeline.store.state(model.state)
+    if np.isin(seen, keys).mean() < 1 - MAX_WITHDRAWN or list(fitted.feature_names_in_) != list(
+        states
+    ):
+        return None
+    return Incumbent(fitted, None if pipeline.frozen else ~np.isin(keys, seen))
 
 
 def record_seen(model: BehaviorModel, pipeline: "Pipeline", folder: Path, kept: bool) -> None:

@@ -1,6 +1,7 @@
 """Deriving the target policies on the development patients."""
 
 import json
+import zlib
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from practica.orchestration.pipeline import Pipeline
 
 NOVELTY = "training_states"
+MARKED_PATIENTS = 50
 FIXED = ("most_common", "random", "constant", "rule", "columns")
 DESCRIPTIONS = {
     "random": "Choose among the treatments in use at random.",
@@ -120,6 +122,9 @@ def _record(settings: Policy, step: str, pipeline: "Pipeline", folder: Path) -> 
         "actions": store.actions,
         "contraindications": study.contraindications,
         "split": [study.seed, study.development_share],
+        "learned_from": _patient_marks(pipeline)[:MARKED_PATIENTS]
+        if hasattr(policy, "fit")
+        else [],
         "description": _describe(settings, policy, pipeline),
         "saved": to_json((policy if callable(policy) else None, limits)),
     }
@@ -137,6 +142,14 @@ def _keep(definition: str, pinned: bool, pipeline: "Pipeline", folder: Path) -> 
     remedy = "Release it with practica unpin." if pinned else "Run the study without --frozen."
     if stored.settings["split"] != [study.seed, study.development_share]:
         raise InputError(f"The stored '{name}' learned from patients who now evaluate it. {remedy}")
+    marks = set(stored.settings["learned_from"])
+    if len(marks - set(_patient_marks(pipeline))) > len(marks) / 5:
+        raise InputError(
+            f"Many patients that the stored '{name}' learned from are gone, or have new ids and may "
+            f"now evaluate it. {remedy}"
+        )
+    if getattr(getattr(study.source, "task", None), "quartile_cuts", False):
+        raise InputError(f"Quartiles of new data are other doses than '{name}' knows. {remedy}")
     if stored.settings["contraindications"] != study.contraindications:
         raise InputError(
             f"The stored '{name}' knows other contraindications than the study's. {remedy}"
@@ -149,9 +162,17 @@ def _keep(definition: str, pinned: bool, pipeline: "Pipeline", folder: Path) -> 
     for stored.policy in [*(policy.shorter() if hasattr(policy, "shorter") else ()), policy]:
         try:
             shares.append(stored(store.history) @ placing)
-        except KeyError as error:
-            raise InputError(f"The stored '{name}' needs the feature {error}. {remedy}") from error
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"The stored '{name}' does not fit the features: {error}. {remedy}"
+            ) from error
     return _write(definition, policy, shares, pinned, pipeline, folder)
+
+
+def _patient_marks(pipeline: "Pipeline") -> list[int]:
+    """The development patients' ids, hashed and sorted."""
+    ids = pipeline.store.decisions["patient_id"][pipeline.store.development].drop_duplicates()
+    return sorted(zlib.crc32(str(patient).encode()) for patient in ids)
 
 
 def _write(

@@ -65,10 +65,19 @@ def _explanations(page: Page) -> None:
     def leaf(row: pd.Series) -> tuple[str, str, str]:
         if page.is_small(row.probability * row.patients):
             return "(too few)", "", page.count(row.patients)
-        return row.action, number(row.probability), page.count(row.patients)
+        nearly_all = row.patients < 20 * page.study.min_cell_size and page.is_small(
+            round((1 - row.probability) * row.patients)
+        )
+        return (
+            row.action,
+            "nearly 1" if nearly_all else number(row.probability),
+            page.count(row.patients),
+        )
 
     def rows(name: str) -> list[pd.Series]:
         table = page.get(f"behavior_{name}")
+        for column in {"term", "reading", "action"} & set(table.columns) if name != "rules" else ():
+            table = table[~table[column].map(page.names_rare).astype(bool)]
         return list((page.enough(table) if "patients" in table else table).itertuples())
 
     ending = ["Likeliest", "Probability", "Patients"]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from practica.models.conditions import FLAG
 from practica.reports.figures import cohort as figures
 from practica.reports.page import Page
 
@@ -21,8 +22,11 @@ def add_cohort(page: Page) -> None:
             step["episodes"] != step["patients"]
         )
         removed = before and before["episodes"] - step["episodes"]
+        unit = "episodes " * (step["episodes"] != step["patients"])
         hidden = page.is_small(step["episodes"])
-        steps.append((step["rule"], left, f"{removed:,} removed" if removed and not hidden else ""))
+        steps.append(
+            (step["rule"], left, f"{removed:,} {unit}removed" if removed and not hidden else "")
+        )
         before = step
     page.figures["cohort_flow"] = figures.cohort_flow(steps)
     page.table("baseline", ["At the first decision", "Value", "Missing"], _baseline(page))
@@ -59,10 +63,12 @@ def _baseline(page: Page) -> Iterator[tuple[str, str, str]]:
         gaps = page.part(n - len(known), n) if len(known) < n else ""
         if len(known) < 2 * page.study.min_cell_size:
             yield name, "", gaps
+        elif unit != FLAG and known.nunique() == 1:
+            yield name, f"{known.iloc[0]} in all".replace(".0 in", " in"), gaps
         elif not pd.api.types.is_numeric_dtype(known):
             for k, (level, count) in enumerate(_levels(page, known)):
                 yield f"{name}: {level}", page.part(count, len(known)), "" if k else gaps
-        elif known.isin([0, 1]).all():
+        elif unit == FLAG:
             yield name, page.part(known.sum(), len(known)), gaps
         else:
             low, median, high = (

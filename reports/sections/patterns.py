@@ -7,6 +7,7 @@ from practica.reports.figures import patterns as figures
 from practica.reports.page import Page
 
 FLOW_LINES, SHOWN_SEQUENCES, CURVE_POINTS, MAX_CURVES = 4, 15, 40, 10
+MIN_SHOWN = 0.5  # A figure in which most patients are hidden would mislead.
 
 
 def add_patterns(page: Page) -> None:
@@ -22,7 +23,7 @@ def add_patterns(page: Page) -> None:
     )
     sizes = page.enough(early.rename("patients").reset_index())
     flows = page.enough(therapies("treatment_transitions"))
-    if len(flows):
+    if flows["patients"].sum() > MIN_SHOWN * therapies("treatment_transitions")["patients"].sum():
         page.figures["treatment_flow"] = figures.line_flow(sizes, flows, colours)
 
     patterns = page.enough(therapies("treatment_sequences"))
@@ -38,10 +39,8 @@ def add_patterns(page: Page) -> None:
         page.figures["sequences"] = figures.sequences(scaled, unit, colours)
 
     first = therapies("first_line_by_year").dropna(subset="year")
-    # Shares are of what is shown, or the gap in a bar would give the hidden count away.
-    first = page.enough(first).pivot(index="year", columns="treatment", values="patients")
-    if len(first) > 1:
-        shares = first.div(first.sum(axis=1), axis=0)
+    shares = page.parts(first, "year").pivot(index="year", columns="treatment", values="share")
+    if len(shares) > 1 and shares.sum(axis=1).mean() > MIN_SHOWN:
         page.figures["first_line"] = figures.shares_over_time(
             shares, "Share of first treatments", colours
         )
@@ -69,7 +68,7 @@ def add_patterns(page: Page) -> None:
 
 
 def _curves(page: Page, table: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:
-    """On a coarse grid, and only while enough patients remain, so that no step is one patient's."""
+    """On a coarse grid, stepping only every few events, and only while enough patients remain."""
     least = 2 * page.study.min_cell_size
     longest = lines.groupby(["treatment", "patient_id"])["duration"].max().groupby("treatment")
     ends = longest.apply(lambda times: times.nlargest(least).iloc[-1] if len(times) >= least else 0)
@@ -77,6 +76,12 @@ def _curves(page: Page, table: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFram
     grid, curves = np.linspace(0, ends.max() if len(ends) else 0, CURVE_POINTS), {}
     for label, end in ends[ends > 0].items():
         own = table[table["treatment"] == label].sort_values("duration")
+        own = own[
+            (own["stopped"].cumsum() // page.study.min_cell_size)
+            .diff()
+            .fillna(own["stopped"] // page.study.min_cell_size)
+            > 0
+        ]
         steps = np.r_[1, own["still_on"]][np.searchsorted(own["duration"], grid, side="right")]
         curves[label] = np.where(grid <= end, steps, np.nan)
     return pd.DataFrame(curves, grid)

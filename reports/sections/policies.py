@@ -138,7 +138,7 @@ def _line(page: Page, row: Any, supported: bool, length: int) -> tuple[str, ...]
 def _choices(page: Page) -> None:
     table = page.get("policy_case_actions").query("grouping == 'all'")
     order = [CURRENT_PRACTICE, *page.policies["policy"]]
-    shares = page.enough(table, "patients_given").pivot(
+    shares = page.parts(table, "policy", "patients_given").pivot(
         index="policy", columns="action", values="recommended"
     )
     if shares.empty:

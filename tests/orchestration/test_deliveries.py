@@ -137,3 +137,12 @@ def test_a_retrained_model_must_be_no_worse_on_new_patients(corrupt, outcome):
     )
     model, _, reason = promote(task, CalibratedTree(), states, Incumbent(old, new))
     assert reason.startswith(outcome) and (model is old) == (outcome == "kept")
+
+
+def test_a_pin_is_refused_and_undone_if_the_patients_have_new_ids(year):
+    out, _ = year
+    visits = pd.read_csv(out.parent / "visits.csv")
+    visits.assign(id=visits["id"] + 100_000).to_csv(out.parent / "visits.csv", index=False)
+    with pytest.raises(InputError, match="new ids"):
+        pin_policy(out, "common", 2)
+    assert Pipeline.open(out).history.pins == {}

@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from practica.orchestration.alerts import current_alerts
 from practica.reports.dashboard import write_dashboard
 from practica.reports.drift import shift, support
 from practica.reports.monitors import Monitored, period_starts
+from practica.reports.small_counts import showable
 from support import monthly_visits
 
 
@@ -101,3 +103,14 @@ def test_small_counts_are_hidden_from_the_table_and_from_evidently(tmp_path):
     write_dashboard(table, "study", tmp_path)
     stored = [file.read_text() for file in tmp_path.glob("*/snapshots/*.json")]
     assert sorted("treatment_share" in text for text in stored) == [False, True]
+
+
+def test_a_thin_last_period_or_a_mistyped_date_hides_no_alert():
+    visits = monthly_visits(0, shift_from=6).query("date < '2023-07'").reset_index(drop=True)
+    visits.loc[[2, 5], "date"] = pd.to_datetime(["2023-07-01", "2203-01-01"])
+    assert "treatment_drift" in set(current_alerts(readings(visits))["metric"])
+
+
+def test_a_hidden_count_cannot_be_found_by_subtraction():
+    assert list(showable(pd.Series([2, 40, 7, 0]), 5)) == [False, True, False, True]
+    assert list(showable(pd.Series([2, 40, 4, 7]), 5)) == [False, True, False, True]

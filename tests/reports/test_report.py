@@ -19,6 +19,7 @@ def test_nothing_that_few_patients_share_is_shown(tmp_path):
     settings = {
         "cohort": [{"name": "Adult", "sql": "age >= 18"}],
         "policies": [{"kind": "most_common"}],
+        "behavior_models": ["tree", "logistic"],
     }
     out = run_study(write_study(tmp_path, source, **settings), tmp_path / "out").workspace.root
     shared = [out / "report.html", *out.glob("exports/*"), *out.glob("monitors/*/snapshots/*")]
