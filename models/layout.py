@@ -48,7 +48,7 @@ class Layout:
 
     def total(self, values: Floats | Bools) -> Floats:
         """The sum over each episode."""
-        return np.asarray(np.add.reduceat(values, self.first, dtype=float))
+        return np.bincount(self.episode, values, self.n_episodes).astype(float)
 
     def stage_total(self, values: Floats) -> Floats:
         """The sum over each stage."""

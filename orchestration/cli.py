@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from practica.console import announce, keep_private
+from practica.console import announce, collect_rarely, keep_private
 from practica.errors import PracticaError
 
 app = typer.Typer(
@@ -200,6 +200,7 @@ def simulate(
 
 
 def main() -> None:
+    collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

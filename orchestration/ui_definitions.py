@@ -7,7 +7,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from practica.console import keep_private
+from practica.console import collect_rarely, keep_private
 from practica.orchestration.assets import definitions
 from practica.orchestration.dagster_run import Run
 from practica.orchestration.pipeline import Pipeline
@@ -18,6 +18,7 @@ def _start(folder: Path, frozen: bool) -> Run:
 
 
 keep_private()
+collect_rarely()
 _folders = map(Path, json.loads(os.environ["PRACTICA_WORKSPACES"]))
 defs = dg.Definitions.merge(
     *(definitions(Pipeline.open(folder), partial(_start, folder)) for folder in _folders),

@@ -1,5 +1,6 @@
-"""Progress messages, and the environment that keeps libraries from calling home."""
+"""Progress messages, and the process-wide settings of a run."""
 
+import gc
 import os
 import sys
 
@@ -15,6 +16,11 @@ NO_TELEMETRY = {
 
 def announce(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def collect_rarely() -> None:
+    """The libraries make millions of lasting objects, which Python would keep looking through."""
+    gc.set_threshold(100_000, 20, 100)
 
 
 def keep_private() -> None:

@@ -1,5 +1,6 @@
 import os
 
-from practica.console import NO_TELEMETRY
+from practica.console import NO_TELEMETRY, collect_rarely
 
 os.environ.update(NO_TELEMETRY)
+collect_rarely()

@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -50,6 +51,8 @@ class DbtProject:
     @cached_property
     def _parse_folder(self) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):
+            CACHE.mkdir(exist_ok=True)
         cache = CACHE if os.access(CACHE, os.W_OK) else self.folder
         version = f"dbt-{fingerprint(self.code, str(PROJECT))}"
         saved = cache / f"{version}-{fingerprint(self.folders)}"

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from practica.models.arrays import Floats, Ints
+from practica.models.arrays import Floats
 from practica.models.conditions import Names, sql_text
 from practica.models.encoding import one_hot
 from practica.models.episodes import Episodes
@@ -15,6 +15,7 @@ from practica.models.lists.rules import USUAL_CARE, Rules
 from practica.models.policies.amendment_search import AmendmentSearch, resolved
 from practica.models.policies.experience import Experience
 from practica.models.policies.list_regime import clause_features
+from practica.models.policies.policy import previous_actions
 
 CONTINUE = "continue the previous treatment"
 SAFETY = 1.3  # The effective sample size of new patients scatters about the expected one.
@@ -62,12 +63,10 @@ class AmendedPractice:
         return self
 
     def __call__(self, states: pd.DataFrame) -> Floats:
-        chosen = resolved(self.rules_.decide(states), self._previous(states), len(self.actions_))
+        chosen = resolved(
+            self.rules_.decide(states), previous_actions(states, self.actions_), len(self.actions_)
+        )
         return one_hot(np.where(states["stage"] <= self.stages_, chosen, -1), len(self.actions_))
-
-    def _previous(self, states: pd.DataFrame) -> Ints:
-        previous = states.get("previous_action", [None] * len(states))
-        return np.asarray(pd.Index(self.actions_).get_indexer(previous))
 
     def shorter(self) -> list[Self]:
         """The policy with only its first clause, its first two, and so on short of all."""

@@ -8,7 +8,6 @@ will judge the result, since a clause changes whom later decisions meet.
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from practica.models.arrays import Bools, Floats, Ints
@@ -24,7 +23,7 @@ from practica.models.evaluation.weights import Weights
 from practica.models.lists.rules import FIRST, LATER, USUAL_CARE, Clause, Rules
 from practica.models.lists.search import ClauseSearch
 from practica.models.policies.experience import Experience
-from practica.models.policies.policy import with_usual_care
+from practica.models.policies.policy import previous_actions, with_usual_care
 
 BOUND_Z = 1.96
 # The chance of admitting a useless clause if all candidates were independent. They overlap
@@ -67,8 +66,7 @@ class AmendmentSearch:
         self.q = CrossFittedQ(self.practice.data, self.practice.fold)
         self.search = ClauseSearch(data.states[features], n_cuts=N_CUTS)
         self.m = len(data.episodes.actions)
-        previous = data.states.get("previous_action", [None] * self.layout.n_rows)
-        self.previous = pd.Index(data.episodes.actions).get_indexer(previous)
+        self.previous = previous_actions(data.states, data.episodes.actions)
         self.patient = np.unique(data.episodes.patient, return_inverse=True)[1]
         self.rules = Rules((), USUAL_CARE)
         self.usual_weights = self.practice.weights(self._target(self.rules))

@@ -15,6 +15,7 @@ from practica.models.encoding import one_hot
 from practica.models.episodes import Episodes
 from practica.models.policies.experience import MIN_ROWS_PER_ACTION, Experience
 from practica.models.policies.greedy import greedy
+from practica.models.policies.policy import previous_actions
 
 
 def top_k(probabilities: Floats, k: int) -> Floats:
@@ -53,8 +54,7 @@ class MostCommon:
         return top_k(shares * allowed, self.k)
 
     def _stay(self, states: pd.DataFrame) -> Floats:
-        previous = states.get("previous_action", [None] * len(states))
-        return one_hot(pd.Index(self.actions).get_indexer(previous), len(self.actions))
+        return one_hot(previous_actions(states, self.actions), len(self.actions))
 
     def reasons(self, states: pd.DataFrame, names: Names | None = None) -> pd.Series | None:
         return self.model.reasons(states, names) if isinstance(self.model, TreeModel) else None

@@ -1,5 +1,6 @@
 """The one protocol that every target policy follows."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -21,6 +22,12 @@ def usual_care(target: Floats) -> Floats:
     """The probability that each row of a policy leaves to usual care."""
     rest = 1 - target.sum(axis=1, dtype=float)
     return np.where(rest < 1e-5, 0, rest)
+
+
+def previous_actions(states: pd.DataFrame, actions: Sequence[str]) -> Ints:
+    """Each row's previous action as an index, or -1 where the state has none."""
+    previous = states.get("previous_action", [None] * len(states))
+    return np.asarray(pd.Index(actions).get_indexer(previous))
 
 
 def draw(probabilities: Floats, rng: np.random.Generator) -> Ints:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from practica.errors import InputError
 from practica.orchestration.history import History
+from practica.orchestration.policy_text import FIXED, describe
 from practica.orchestration.recipes import models_for, recipe
 from practica.orchestration.steps.behavior import behavior_step_name, fitted_models
 from practica.orchestration.steps.step import (
@@ -31,19 +32,6 @@ if TYPE_CHECKING:
 
 NOVELTY = "training_states"
 MARKED_PATIENTS = 50
-FIXED = ("most_common", "random", "constant", "rule", "columns")
-DESCRIPTIONS = {
-    "random": "Choose among the treatments in use at random.",
-    "set_valued": "Give any treatment that no other beats on every outcome.",
-    "q_forest": "Give the treatment that Q-learning with random forests rates highest.",
-    "q_lasso": "Give the treatment that Q-learning with the lasso rates highest.",
-    "outcome_weighted": "Follow the linear rules of backward outcome-weighted learning.",
-    "policy_iteration": "Give what policy iteration on clustered states rates highest.",
-    "q_learning": "Give what Q-learning on clustered states rates highest.",
-    "dqn": "Give what a deep Q-network rates highest.",
-    "bcq": "Of the treatments that such patients often get, give what a Q-network rates highest.",
-    "cql": "Give what a conservative Q-network rates highest.",
-}
 LINE_COLUMNS = {"stage": int, "line": int, "condition": "str", "action": "str", "patients": int}
 LINE_COLUMNS |= dict.fromkeys(("recurrence", "agreement", "regret", "expected_cost"), float)
 LINE_COLUMNS |= {"followed_today": float, "commonest_today": "str", "commonest_share": float}
@@ -125,7 +113,7 @@ def _record(settings: Policy, step: str, pipeline: "Pipeline", folder: Path) -> 
         "learned_from": _patient_marks(pipeline)[:MARKED_PATIENTS]
         if hasattr(policy, "fit")
         else [],
-        "description": _describe(settings, policy, pipeline),
+        "description": describe(settings, policy, pipeline),
         "saved": to_json((policy if callable(policy) else None, limits)),
     }
     versions = [*(policy.shorter() if hasattr(policy, "shorter") else ()), policy]
@@ -145,8 +133,8 @@ def _keep(definition: str, pinned: bool, pipeline: "Pipeline", folder: Path) -> 
     marks = set(stored.settings["learned_from"])
     if len(marks - set(_patient_marks(pipeline))) > len(marks) / 5:
         raise InputError(
-            f"Many patients that the stored '{name}' learned from are gone, or have new ids and may "
-            f"now evaluate it. {remedy}"
+            f"Many patients that the stored '{name}' learned from are gone, or have new ids and "
+            f"may now evaluate it. {remedy}"
         )
     if getattr(getattr(study.source, "task", None), "quartile_cuts", False):
         raise InputError(f"Quartiles of new data are other doses than '{name}' knows. {remedy}")
@@ -205,36 +193,6 @@ def _write(
         lines.insert(0, "policy", pd.Series(settings["name"], lines.index, dtype="str"))
         write_tables(folder, policy_lines=lines)
     return {"preview": settings["description"]}
-
-
-def _describe(settings: Policy, policy: Any, pipeline: "Pipeline") -> str:
-    from practica.models.policies.uniform import Constant
-
-    if settings.kind not in FIXED and isinstance(policy, Constant):
-        return "No development patient has an outcome to learn from, so treat as today."
-    match settings.kind:
-        case "most_common":
-            choice = "the treatment" if settings.k == 1 else f"one of the {settings.k} treatments"
-            text = f"Give {choice} that such patients get most often."
-        case "most_common_outcome":
-            text = f"Of the {settings.k} treatments that such patients get most often, give the "
-            text += "one after which they did best."
-        case "constant":
-            text = f"Always give {settings.action}."
-        case "rule":
-            rule = " ".join(settings.sql.split())
-            text = f"Give what this rule says, and otherwise usual care: {rule}."
-        case "columns":
-            text = f"Follow the advice in {', '.join(settings.columns)}."
-        case _:
-            text = DESCRIPTIONS.get(settings.kind) or policy.text(pipeline.store.names)
-    notes = [
-        (getattr(settings, "switch_raise", 0), "Switching is first made likelier by {:g}."),
-        (settings.stages, "After stage {}, treat as today."),
-        (settings.soften, "Every treatment keeps a probability of {:g}."),
-        (", ".join(pipeline.study.contraindications), "Where contraindicated, it avoids {}."),
-    ]
-    return "\n".join([text, *(note.format(value) for value, note in notes if value)])
 
 
 def _outline(pipeline: "Pipeline", folder: Path) -> Metadata:

@@ -8,7 +8,7 @@ from practica.reports.figures import behavior as figures
 from practica.reports.page import Page, number, percent
 from practica.states import THESIS_STATES
 
-MAX_NODES, MAX_TERMS = 17, 60
+MAX_NODES = 17
 SWITCH_COLOURS = {"switch": "#1d2733", "stay": "#dde2e8"}
 PARTS = {
     "action": "Which treatment is given",
@@ -66,7 +66,7 @@ def _explanations(page: Page) -> None:
         if page.is_small(row.probability * row.patients):
             return "(too few)", "", page.count(row.patients)
         nearly_all = row.patients < 20 * page.study.min_cell_size and page.is_small(
-            round((1 - row.probability) * row.patients)
+            np.round((1 - row.probability) * row.patients)
         )
         return (
             row.action,

@@ -94,7 +94,8 @@ def test_the_registry_lists_versions_and_each_look_is_stricter(year):
         .str.split(":")
         .str[0]
     )
-    assert decisions[0] == "trained" and set(decisions[1:]) <= {"replaced", "kept"}
+    # The second delivery is the first with any history, so its state has new columns.
+    assert set(decisions[:2]) == {"trained"} and set(decisions[2:]) <= {"replaced", "kept"}
     assert (decisions != "kept").sum() == len(models)
     assert list(table(out, "from policy_versions where policy = 'B first'")["version"]) == [1]
     row = table(

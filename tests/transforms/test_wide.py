@@ -73,7 +73,7 @@ def test_advice_is_for_the_stage_that_comes_next(tmp_path):
     )
     run_study(study, tmp_path / "out", "evaluation")
     (tmp_path / "new.csv").write_text("id,split,a1,mid,a2\nnew,40,,,\nmidway,50,Y,6,\n")
-    assert recommend(tmp_path / "out", tmp_path / "new.csv", "r") == [
-        ("midway", "W", 1),
-        ("new", "X", 1),
+    assert recommend(tmp_path / "out", tmp_path / "new.csv", "r").iloc[:, :3].values.tolist() == [
+        ["midway", "W", 1],
+        ["new", "X", 1],
     ]
