@@ -3,7 +3,6 @@
 import hashlib
 import json
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,7 +23,7 @@ def code_fingerprint(*names: str) -> str:
     parts: list[Any] = []
     for name in names:
         if name.startswith("practica"):
-            folder = Path(import_module("practica").__path__[0])
+            folder = Path(__file__).parent
             layer, *rest = name.split(".")[1:] or [""]
             # A checkout has the layers beside the package; a wheel has them inside it.
             root = folder / layer if (folder / layer).is_dir() else folder.parent / layer

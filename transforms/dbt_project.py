@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from practica.fingerprint import code_fingerprint, fingerprint
 from practica.transforms.database import configuration, connect, literal
 
 PROJECT = Path(__file__).parent / "dbt"
-SLOW_SECONDS = 2
+SLOW_SECONDS, KEPT_SECONDS = 2, 7 * 86_400
 VARIABLE = re.compile(r"\bvar\('(\w+)'")
 
 # Parsed projects hold nothing of any study, so they are cached beside the compiled code.
@@ -60,7 +61,11 @@ class DbtProject:
             manifest = self._invoke(["parse"], {}, {})
             listing = manifest.writable_manifest().to_dict(omit_none=False)
             for old in cache.glob("dbt-*"):
-                if not old.name.startswith(version):
+                # A run of an older release may still be using its own.
+                if (
+                    not old.name.startswith(version)
+                    and time.time() - old.stat().st_mtime > KEPT_SECONDS
+                ):
                     shutil.rmtree(old, ignore_errors=True)
             partial = Path(tempfile.mkdtemp(dir=cache, prefix=version))
             (partial / "manifest.json").write_text(json.dumps(listing, default=str))

@@ -45,6 +45,7 @@ FOOTER = """
 # cohort:
 #   - {name: Adults, sql: age >= 18}
 # policies:
+#   - {name: amended, kind: amended_practice}
 #   - {name: common, kind: most_common, k: 1}
 #   - {name: guideline, kind: rule, sql: "case when age > 65 then 'LABEL' end"}  # NULL: usual care
 """
