@@ -78,7 +78,7 @@ def shares_over_time(shares: pd.DataFrame, label: str, colours: Colours, flagged
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.ticklabel_format(axis="x", useOffset=False)
     axes.set(ylim=(0, 1.08), ylabel=label)
-    treatment_legend(axes, colours, shares.dropna(axis=1, how="all").columns)
+    treatment_legend(axes, colours, shares.columns[shares.sum() > 0])
     return axes
 
 

@@ -41,3 +41,26 @@ def test_a_users_own_files_survive_publishing(tmp_path):
     assert (exports / "cohort_flow.svg").exists()
     run_study(write_study(tmp_path, VISITS, policies=[], seed=1), tmp_path / "out", "features")
     assert [file.name for file in exports.glob("*.*g")] == ["my figure.svg"]
+
+
+def test_the_thesis_tables_and_figures_come_from_two_settings(tmp_path):
+    clinic_visits(200).to_csv(tmp_path / "visits.csv", index=False)
+    policies = [{"name": f"top {k}", "kind": "most_common", "k": k} for k in (1, 2)]
+    study = write_study(
+        tmp_path,
+        VISITS,
+        policies=policies,
+        compare_states=True,
+        repeats=2,
+        evaluation={"min_ess": 10},
+    )
+    exports = run_study(study, tmp_path / "out").workspace.exports
+    states = pd.read_csv(exports / "states.csv", index_col=0)
+    assert states.notna().sum().tolist() == [7, 7, 7, 1, 1, 1]
+    assert states.loc["context", "logistic"] > 50
+    assert pd.read_csv(exports / "repeats.csv")["Policy"].tolist() == [
+        "current_practice",
+        "top 1",
+        "top 2",
+    ]
+    assert all((exports / f"{name}.svg").exists() for name in ("inverse_products", "against_k"))
