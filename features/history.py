@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from practica.features.rows import plain_types
+from practica.features.rows import in_stage_order
 from practica.transforms.database import connect
 from practica.transforms.dbt_project import DbtProject
 
@@ -13,5 +13,4 @@ def history_features(trajectories: pd.DataFrame, project: DbtProject) -> pd.Data
         db.register("visits", trajectories)
         db.execute("attach ':memory:' as warehouse")
         db.execute("create table warehouse.main.trajectories as from visits")
-        features = db.execute(project.compiled_sql("history_features")).df()
-    return plain_types(features.drop(columns="episode_id"))
+        return in_stage_order(db.sql(project.compiled_sql("history_features")))

@@ -1,11 +1,13 @@
 """The cohort's decisions and what was known at each, in memory."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 
 @dataclass(frozen=True)
@@ -17,18 +19,15 @@ class Rows:
     actions: list[str]
 
     @staticmethod
-    def read(query: Callable[[str], pd.DataFrame], actions: list[str] | None = None) -> "Rows":
-        decisions = query(
+    def read(db: DuckDBPyConnection, actions: list[str] | None = None) -> "Rows":
+        decisions = db.sql(
             "select episode_id, patient_id, stage, action, reward, propensity, calendar_time, "
             "cohort.split, cohort.end_reason "
             "from trajectories join cohort using (episode_id, patient_id) "
             "order by episode_id, stage"
-        )
-        history = query(
-            "select * exclude (episode_id) from history_features order by episode_id, stage"
-        )
+        ).df()
         labels = actions or sorted(decisions["action"].dropna().unique())
-        return Rows(decisions, plain_types(history), list(labels))
+        return Rows(decisions, in_stage_order(db.table("history_features")), list(labels))
 
     @cached_property
     def development(self) -> np.typing.NDArray[np.bool_]:
@@ -40,10 +39,21 @@ class Rows:
         return np.asarray(pd.factorize(self.decisions["patient_id"], sort=True)[0])
 
 
-def plain_types(frame: pd.DataFrame) -> pd.DataFrame:
-    """Numbers as floats with NaN and the rest as text, whatever nullable types DuckDB chose."""
-    kinds = {
-        name: float if pd.api.types.is_numeric_dtype(dtype) else "str"
-        for name, dtype in frame.dtypes.items()
-    }
-    return frame.astype(kinds | {"stage": int})
+def in_stage_order(features: DuckDBPyRelation) -> pd.DataFrame:
+    """Rows of `history_features`, with numbers as floats with NaN and the rest as text.
+
+    They are sorted here, since DuckDB takes several times as long over rows this wide.
+    """
+    table = features.to_arrow_table()
+    order = pc.sort_indices(table, [("episode_id", "ascending"), ("stage", "ascending")])
+    columns = {}
+    for name, kind in zip(features.columns, features.types, strict=True):
+        if name != "episode_id":
+            number = pa.types.is_primitive(table[name].type) or kind.id == "decimal"
+            number &= not pa.types.is_temporal(table[name].type)
+            values = (
+                table[name].take(order).cast(pa.float64() if number else pa.string(), safe=False)
+            )
+            columns[name] = values.to_pandas()
+            table = table.drop_columns(name)
+    return pd.DataFrame(columns, copy=False).astype({"stage": int})

@@ -22,7 +22,7 @@ class FeatureStore(Rows):
     def open(cls, folder: Path | str) -> "FeatureStore":
         """The features that the last run in `folder` published."""
         with open_warehouse(Path(folder), "feature_catalogue") as db:
-            rows = Rows.read(lambda sql: db.execute(sql).df())
+            rows = Rows.read(db)
             catalogue = db.execute("from feature_catalogue").df()
         return cls(rows.decisions, rows.history, rows.actions, catalogue)
 

@@ -181,7 +181,8 @@ class Pipeline:
 
     @cached_property
     def rows(self) -> Rows:
-        return Rows.read(self.transformation.query, self.transformation.plan.actions)
+        with self.transformation.reading() as db:
+            return Rows.read(db, self.transformation.plan.actions)
 
     @cached_property
     def store(self) -> FeatureStore:

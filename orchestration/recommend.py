@@ -10,7 +10,7 @@ import pandas as pd
 
 from practica.console import announce
 from practica.errors import InputError, suggest
-from practica.features.rows import plain_types
+from practica.features.rows import in_stage_order
 from practica.features.store import clinical_names
 from practica.models.policies.policy import usual_care
 from practica.models.saving import from_json
@@ -63,7 +63,7 @@ def recommend(folder: Path, data: Path, policy: str) -> pd.DataFrame:
     if not last.any():
         return pd.DataFrame(rows, columns=COLUMNS)
 
-    states = _as_in_training(plain_types(episodes), types, data)
+    states = _as_in_training(episodes, types, data)
     advice, latest = advise(states)[last], states[last]
     warnings = novelty.warnings(latest, names) if novelty else pd.Series("", latest.index)
     warnings[latest["stage"] > horizon] += "; this stage lies beyond those that were evaluated"
@@ -92,19 +92,21 @@ def latest_episodes(study: Study, data: Path, actions: list[str]) -> tuple[pd.Da
         transformation.build(["history_features"])
         _require_complete(transformation, data, actions)
         visits, time = transformation.plan.visits
-        episodes = transformation.query(
-            f"""with latest as (
+        with transformation.reading() as db:
+            db.execute(
+                f"""create temporary table latest as
                 select patient_id, max(episode_id) as episode_id
                 from trajectories
                 semi join (
                     select patient_id, max({time}) as decision_time from {visits} group by all
                 ) using (patient_id, decision_time)
-                group by patient_id
+                group by patient_id"""
             )
-            select patient_id as "patient id", history_features.* exclude (episode_id)
-            from history_features join latest using (episode_id)
-            order by patient_id, stage"""
-        )
+            rows = "from history_features semi join latest using (episode_id)"
+            episodes = in_stage_order(db.sql(rows))
+            owners = f"select patient_id from ({rows}) join latest using (episode_id)"
+            episodes["patient id"] = db.sql(f"{owners} order by episode_id, stage").df()
+        episodes = episodes.sort_values(["patient id", "stage"], ignore_index=True)
         everyone = transformation.query("select distinct patient_id from screening order by all")
     return episodes, everyone["patient_id"]
 

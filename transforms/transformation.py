@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
+from duckdb import DuckDBPyConnection
 
 from practica.console import announce
 from practica.fingerprint import FileFingerprints, code_fingerprint, fingerprint
@@ -83,8 +84,11 @@ class Transformation:
             self.project.build(fingerprints, compile_sql(self.variables, staged), staged)
         return stale
 
+    def reading(self) -> DuckDBPyConnection:
+        return connect(self.project.database, read_only=True)
+
     def query(self, sql: str) -> pd.DataFrame:
-        with connect(self.project.database, read_only=True) as db:
+        with self.reading() as db:
             return db.execute(sql).df()
 
     def in_order(self, names: Iterable[str]) -> list[str]:

@@ -5,14 +5,26 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import pyarrow as pa
+from isal.igzip_lib import IsalError
+from pyarrow import parquet
 
 from practica.console import announce
 from practica.errors import InputError
 from practica.transforms.database import connect, identifier, literal
+from practica.transforms.files.formats import UNREADABLE
 
 PROGRESS_SECONDS = 10
+DAMAGE: Any = (
+    duckdb.InvalidInputException,
+    duckdb.IOException,
+    UnicodeError,
+    IsalError,
+    *UNREADABLE,
+)
 TYPES = {
     "BIGINT": "subject_id hadm_id stay_id specimen_id",
     "INTEGER": "itemid anchor_age anchor_year icd_version error",
@@ -93,40 +105,45 @@ def stage_table(files: list[Path], table: RawTable, items: list[int], target: Pa
     Everything is read as text and cast explicitly. A cell that cannot be cast becomes NULL, and
     dbt counts its row as set aside.
     """
-    paths = f"[{', '.join(map(literal, files))}]"
-    dialect = """header = true, delim = ',', quote = '"', escape = '"'"""
-    reader = f"read_csv({paths}, all_varchar = true, {dialect})"
-    if files[0].suffix == ".parquet":
-        reader = f"read_parquet({paths})"
+    # Numba is imported only when there is something to read.
+    from practica.transforms.sources.mimic_text import header_of, text_batches
+
+    raw = {name: table.raw.get(name, name) for name in table.columns.split()}
+    needed, is_text = list(filter(None, raw.values())), files[0].suffix != ".parquet"
+    cells = ", ".join(
+        f"try_cast({identifier(cell) if cell else 'null'} as {TYPE_OF.get(name, 'text')}) as {name}"
+        for name, cell in raw.items()
+    )
+    rows = (
+        f"try_cast(itemid as integer) in ({', '.join(map(str, items))})"
+        if "itemid" in raw
+        else "true"
+    )
     try:
+        for file in files:
+            header = header_of(file) if is_text else map(str.lower, parquet.read_schema(file).names)
+            for name in sorted(set(needed) - set(header)):
+                raise InputError(f"{file} has no column '{name}'. Is source.kind right?")
         with connect() as db:
             db.execute("set preserve_insertion_order = false")
             db.execute(f"set temp_directory = {literal(target.parent / 'spill')}")
-            header = {row[0].lower() for row in db.execute(f"describe from {reader}").fetchall()}
-            columns = []
-            for name in table.columns.split():
-                raw = table.raw.get(name, name)
-                if raw and raw not in header:
-                    raise InputError(f"{files[0]} has no column '{raw}'. Is source.kind right?")
-                cell = identifier(raw) if raw else "null"
-                columns.append(f"try_cast({cell} as {TYPE_OF.get(name, 'VARCHAR')}) as {name}")
-            wanted = ", ".join(map(str, items))
-            rows = (
-                f"where try_cast(itemid as integer) in ({wanted})"
-                if "itemid" in table.columns
-                else ""
-            )
-            query = f"select {', '.join(columns)} from {reader} {rows}"
+            if is_text:
+                schema = pa.schema(dict.fromkeys(needed, pa.string()))
+                batches = (batch for file in files for batch in text_batches(file, needed, items))
+                db.register("raw", pa.RecordBatchReader.from_batches(schema, batches))
+            else:
+                db.read_parquet(list(map(str, files))).create_view("raw")
+            query = f"select {cells} from raw where {rows}"
             _with_progress(db, f"copy ({query}) to {literal(target)} (format parquet)")
-    except (duckdb.InvalidInputException, duckdb.IOException) as error:
-        reason = str(error).split("\n")[0]
+    except DAMAGE as error:
+        reason = str(error).split("\n")[0].split("failed: ")[-1].split(". Detail: ")[0]
         raise InputError(
             f"Cannot convert {files[0]}; it may be damaged or cut short: {reason}"
         ) from error
 
 
 def _with_progress(db: duckdb.DuckDBPyConnection, statement: str) -> None:
-    """DuckDB's own percentage is far off for compressed files, so this gives the time taken."""
+    """A stream has no known length, so this gives the time taken."""
     done, start = threading.Event(), time.monotonic()
 
     def report() -> None:

@@ -36,8 +36,10 @@ select
     lag({{ column }}, {{ lag }}) over episode as {{ name(covariate.name ~ '__lag' ~ lag) }},
     {% endfor -%}
     {% for aggregate in history.aggregates | unique if types[covariate.name] not in ('VARCHAR', 'BOOLEAN') -%}
+    {% set value = aggregate ~ '(' ~ column ~ '::double) over so_far' -%}
     {#- Rounding keeps the order of floating-point sums from showing. #}
-    round({{ aggregate }}({{ column }}::double) over so_far, 9) as {{ name(covariate.name ~ '__' ~ aggregate) }},
+    {{ value if aggregate in ('min', 'max') else 'round(' ~ value ~ ', 9)' }}
+        as {{ name(covariate.name ~ '__' ~ aggregate) }},
     {% endfor -%}
     {% endfor -%}
     {% for action in actions -%}
@@ -49,4 +51,3 @@ window
     episode as (partition by episode_id order by stage),
     so_far as (partition by episode_id order by stage rows unbounded preceding),
     earlier as (partition by episode_id order by stage rows between unbounded preceding and 1 preceding)
-order by episode_id, stage
