@@ -44,6 +44,8 @@ def mimic_code(code: Path, data: Path, database: str) -> None:
     with duckdb.connect(database) as db:
         db.execute("set enable_progress_bar = false")
         schema = (code / "mimic-iv/buildmimic/postgres/create.sql").read_text()
+        # Copies of the demo have ids too large for the schema's own type.
+        schema = re.sub(r"(?i)((?:specimen_|order)id\s+)int(eger)?\b", r"\1bigint", schema)
         db.execute(re.sub(r"NOT NULL|(?<=TIMESTAMP)\(\d\)", "", schema))
         needed = re.findall(
             r"mimiciv_(hosp|icu)\.(\w+)", " ".join(concepts[name] for name in order)

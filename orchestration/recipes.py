@@ -45,6 +45,7 @@ def experience(pipeline: "Pipeline") -> "Experience":
         Return(study.horizon, settings.discount, settings.per_stage, settings.death_reward),
         forbidden=forbidden_actions(study.contraindications, store.actions, store.history),
         propensity=store.decisions["propensity"].to_numpy(float, na_value=np.nan),
+        min_cell_size=study.min_cell_size,
     )
     rewarded = not np.isnan(episodes.reward).all()
     horizon = data.outcomes.horizon if rewarded else episodes.layout.n_stages

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -113,11 +114,12 @@ def true_gains(
     """Each of a finished run's policies, followed on new simulated patients, less usual care."""
     tables, project = pipeline.tables(pipeline.steps), pipeline.transformation.project
     horizon = int(tables["evaluation_summary"]["horizon"].iloc[0])
-    usual, gains = simulator.true_value(None, horizon, n=patients), {}
-    for name, saved in tables["policies"][["policy", "definition"]].itertuples(index=False):
+    policies = dict(tables["policies"][["policy", "definition"]].itertuples(index=False))
+
+    def value(saved: str) -> float:
         policy = StoredPolicy(saved)
 
-        def follow(visits: pd.DataFrame, policy: StoredPolicy = policy) -> Floats:
+        def follow(visits: pd.DataFrame) -> Floats:
             time = visits.get("visit_date", visits["stage"].astype(float))
             trajectories = visits[["episode_id", "stage", *simulator.covariates]].assign(
                 action=visits.get("action", pd.Series(dtype="str")).astype("string"),
@@ -129,5 +131,9 @@ def true_gains(
             table = pd.DataFrame(advice, columns=policy.actions)
             return table.reindex(columns=list(simulator.actions), fill_value=0).to_numpy()  # type: ignore[no-any-return]
 
-        gains[name] = simulator.true_value(None, horizon, n=patients, from_history=follow) - usual
-    return gains
+        return simulator.true_value(None, horizon, n=patients, from_history=follow)
+
+    with closing(pipeline.workers):
+        values = list(pipeline.workers.map(value, policies.values()))
+    usual = simulator.true_value(None, horizon, n=patients)
+    return {name: own - usual for name, own in zip(policies, values, strict=True)}

@@ -1,5 +1,6 @@
 """Progress messages, and the process-wide settings of a run."""
 
+import atexit
 import gc
 import os
 import sys
@@ -21,6 +22,7 @@ def announce(message: str) -> None:
 def collect_rarely() -> None:
     """The libraries make millions of lasting objects, which Python would keep looking through."""
     gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def keep_private() -> None:

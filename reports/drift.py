@@ -90,12 +90,16 @@ def support(current: pd.DataFrame, earlier: pd.DataFrame) -> Reading:
     value = effective_sample_size(log(now), np.arange(len(now)))
     if len(before) < MIN_PATIENTS or not before.any():
         return Reading(value, CANNOT_ASSESS, "too little earlier support to compare with")
-    rng, before = np.random.default_rng(0), before / before.max()
-    draws = (rng.choice(before, len(now)) for _ in range(RESAMPLES))
-    sizes = np.array([draw.sum() ** 2 / (draw @ draw + 1e-300) for draw in draws])
+    sizes = _resampled_sizes(before / before.max(), len(now), np.random.default_rng(0))
     if (expected := np.median(sizes)) < MIN_PATIENTS / 2:
         return Reading(value, CANNOT_ASSESS, "too little earlier support to compare with")
     capped = np.minimum(now, earlier.groupby("patient")["weight"].sum().max())
     if effective_sample_size(log(capped), np.arange(len(now))) < min(expected / 2, sizes.min()):
         return Reading(value, ALERT, f"about {expected:.0f} was expected")
     return Reading(value, OK)
+
+
+def _resampled_sizes(weights: Floats, n: int, rng: np.random.Generator) -> Floats:
+    blocks = np.array_split(np.arange(RESAMPLES), min(1 + RESAMPLES * n // 2**17, RESAMPLES))
+    draws = (weights.take(rng.integers(len(weights), size=(len(block), n))) for block in blocks)
+    return np.concatenate([d.sum(axis=1) ** 2 / (np.vecdot(d, d) + 1e-300) for d in draws])

@@ -24,15 +24,12 @@ class MonitorValue(SingleValue):
 class MonitorCalculation(SingleValueCalculation[Monitor]):
     def calculate(self, context: Context, current_data: Dataset, reference_data: Any) -> Any:
         readings = current_data.as_dataframe()
-        own = (readings["metric"] == self.metric.monitor) & (
-            readings["name"] == self.metric.subject
-        )
-        (reading,) = readings[own].itertuples()
-        plain = self.result(reading.value)
-        name = plain.display_name + f" (ALERT: {reading.note})" * (reading.status == "alert")
-        result = MonitorValue(
-            display_name=name, value=reading.value, status=reading.status, note=reading.note
-        )
+        keys = zip(readings["metric"].tolist(), readings["name"].tolist(), strict=True)
+        row = list(keys).index((self.metric.monitor, self.metric.subject))
+        value, status, note = (readings[name].iat[row] for name in ("value", "status", "note"))
+        plain = self.result(float(value))
+        name = plain.display_name + f" (ALERT: {note})" * (status == "alert")
+        result = MonitorValue(display_name=name, value=float(value), status=status, note=note)
         result.metric_value_location = plain.metric_value_location
         return result
 

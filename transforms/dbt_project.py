@@ -178,12 +178,14 @@ class DbtProject:
             }
             flags = [str(part) for option in options.items() for part in option]
             flags += ["--no-write-json", "--no-partial-parse", "--no-send-anonymous-usage-stats"]
+            gc.freeze()  # The collection below need not look at what was there before.
             try:
                 outcome = dbtRunner(manifest, [_announce_slow_model]).invoke([*command, *flags])
             finally:
                 # dbt keeps the file locked until its connections are collected.
                 DuckDBConnectionManager.close_all_connections()
                 gc.collect()
+                gc.unfreeze()
             if outcome.exception:
                 raise outcome.exception
             for compiled in Path(scratch).glob("compiled/*/models/core/*.sql"):

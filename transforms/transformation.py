@@ -31,6 +31,7 @@ class Transformation:
         self.file_fingerprint = cache(FileFingerprints(folder / "files.json"))
         self._staged: dict[str, str] = {}
         self._models: dict[str, str] = {}
+        self._ready: set[str] = set()
 
     def staged_fingerprint(self, name: str) -> str:
         if name not in self._staged:
@@ -76,12 +77,14 @@ class Transformation:
 
     def build(self, names: Iterable[str]) -> set[str]:
         """Bring these models and all before them up to date. Returns those that were built."""
-        stale = self._with_ancestors(names) - self.current_models()
+        wanted = self._with_ancestors(names)
+        stale = set() if wanted <= self._ready else wanted - self.current_models()
         if stale:
             staged = {name: self.stage(name) for name in self.tables}
             announce(f"Building {len(stale)} tables with dbt")
             fingerprints = {name: self.model_fingerprint(name) for name in sorted(stale)}
             self.project.build(fingerprints, compile_sql(self.variables, staged), staged)
+        self._ready |= wanted
         return stale
 
     def reading(self) -> DuckDBPyConnection:

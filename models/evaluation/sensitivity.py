@@ -10,9 +10,10 @@ unfinished minimisation can only widen a bound.
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy.optimize import minimize
 
-from practica.models.arrays import Floats
+from practica.models.arrays import Floats, Ints
 from practica.models.evaluation.estimators import Residuals
 from practica.models.evaluation.weights import Weights, finite
 
@@ -87,16 +88,7 @@ class WeightedValue:
         the bottom: a factor of middle + half * sign(worth).
         """
         worth = sign * self.score - self._charges(prices)
-        factor = np.ones(len(worth))
-        for stage, rows in reversed(list(enumerate(self.layout.by_stage))):
-            exposure, own = self.exposure[rows], worth[rows]
-            middle = 1 + exposure * ((gamma + 1 / gamma) / 2 - 1)
-            half = exposure * (gamma - 1 / gamma) / 2
-            size = np.hypot(own, smoothing)
-            factor[rows] = middle + half * own / size
-            worth[rows] = middle * own + half * (size - smoothing)
-            if stage:
-                worth[rows - 1] += worth[rows]
+        factor = _choose_ratios(worth, self.exposure, self.layout.stage, float(gamma), smoothing)
         return worth[self.layout.first], self.layout.accumulate(factor, product=True)
 
     def _solution(self, gamma: float, sign: float, prices: Floats) -> Bound:
@@ -107,3 +99,20 @@ class WeightedValue:
         slack = layout.stage_total(sign * tilt * self.score) / layout.n_episodes - prices
         influence = self.start + sign * (worth - layout.total(self._charges(slack)))
         return Bound(float(value), influence - influence.mean())
+
+
+@njit(cache=True, nogil=True)
+def _choose_ratios(
+    worth: Floats, exposure: Floats, stage: Ints, gamma: float, smoothing: float
+) -> Floats:
+    """Each row's factor, from the last row back. `worth` comes to hold all that follows too."""
+    factor, later = np.empty(len(worth)), 0.0
+    for row in range(len(worth) - 1, -1, -1):
+        own = worth[row] + later
+        middle = 1 + exposure[row] * ((gamma + 1 / gamma) / 2 - 1)
+        half = exposure[row] * (gamma - 1 / gamma) / 2
+        size = np.sqrt(own**2 + smoothing**2) if abs(own) < 1e100 else abs(own)
+        factor[row] = middle + half * own / size
+        worth[row] = middle * own + half * (size - smoothing)
+        later = worth[row] if stage[row] else 0.0
+    return factor

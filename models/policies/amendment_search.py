@@ -64,7 +64,7 @@ class AmendmentSearch:
         self.data, self.min_ess, self.layout = data, min_ess, data.outcomes.layout
         self.practice = fit_practice(data.episodes, data.outcomes, data.propensity, seed)
         self.q = CrossFittedQ(self.practice.data, self.practice.fold)
-        self.search = ClauseSearch(data.states[features], n_cuts=N_CUTS)
+        self.search = ClauseSearch(data.nameable[features], n_cuts=N_CUTS)
         self.m = len(data.episodes.actions)
         self.previous = previous_actions(data.states, data.episodes.actions)
         self.patient = np.unique(data.episodes.patient, return_inverse=True)[1]

@@ -32,6 +32,7 @@ class Experience:
     forbidden: Bools | None = None
     propensity: Floats | None = None
     other_rewards: Mapping[str, Floats] = field(default_factory=dict)
+    min_cell_size: int = 5
 
     @staticmethod
     def of(data: "Experience | Episodes") -> "Experience":
@@ -85,6 +86,16 @@ class Experience:
         """The rows whose reward, and next state or natural end are known."""
         return self.outcomes.observed & ~self.outcomes.lost
 
+    @cached_property
+    def nameable(self) -> pd.DataFrame:
+        """`states` without the categories of so few patients that a rule would point to them."""
+        states, patient = self.states.copy(deep=False), pd.Series(self.patient)
+        for name, values in self.states.items():
+            if not pd.api.types.is_numeric_dtype(values):
+                patients = patient.groupby(values, observed=True).transform("nunique")
+                states[name] = values.where(patients >= self.min_cell_size)
+        return states
+
     def in_use(self, rows: Ints | Bools) -> Ints:
         """The actions taken often enough in these rows to learn about, or else the commonest."""
         counts = np.bincount(self.action[rows], minlength=len(self.episodes.actions))
@@ -115,4 +126,5 @@ class Experience:
             None if self.forbidden is None else self.forbidden[rows],
             None if self.propensity is None else self.propensity[rows],
             {name: reward[rows] for name, reward in self.other_rewards.items()},
+            self.min_cell_size,
         )

@@ -107,7 +107,7 @@ class ListRegime:
             own, plain = data.states.iloc[rows], {n: n.partition("__")[0] for n in deciding}
             deciding = {p if p in own and own[p].equals(own[n]) else n for n, p in plain.items()}
             features = [name for name in features if name in deciding]
-        states = data.states.iloc[rows][features]
+        states = data.nameable[features].iloc[rows]
         fitted = DecisionList(self.max_clauses, self.stop, random_state=self.random_state)
         fitted.fit(states, scores, data.patient[rows])
         self.summaries_[key] = {"agreement": fitted.agreement_, "regret": fitted.regret_}

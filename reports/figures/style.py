@@ -9,6 +9,7 @@ from typing import Any, ParamSpec
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -53,7 +54,13 @@ def drawn(draw: Callable[Arguments, Any]) -> Callable[Arguments, str]:
         with mpl.rc_context(STYLE), warnings.catch_warnings():
             # The reader's browser draws the text, with its own fonts.
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            draw(*arguments, **named).figure.savefig(stream, format="svg", metadata=blank)
+            figure = draw(*arguments, **named).figure
+            # Left to itself, matplotlib would draw everything once more to lay it out.
+            FigureCanvasSVG(figure)
+            figure.get_layout_engine().execute(figure)
+            with mpl.rc_context({"figure.constrained_layout.use": False}):
+                figure.set_layout_engine(None)
+            figure.savefig(stream, format="svg", metadata=blank)
         text = stream.getvalue()
         return text[text.index("<svg") :].replace("'DejaVu Sans'", "system-ui")
 
@@ -61,7 +68,7 @@ def drawn(draw: Callable[Arguments, Any]) -> Callable[Arguments, str]:
 
 
 def panels(height: float, rows: int = 1, columns: int = 1, **shared: Any) -> Any:
-    return Figure(figsize=(WIDTH, height)).subplots(rows, columns, **shared)
+    return Figure(figsize=(WIDTH, height), dpi=72).subplots(rows, columns, **shared)
 
 
 def short(label: str, length: int = 34) -> str:
