@@ -52,7 +52,8 @@ def build_catalogue(study: Study, transformation: Transformation, rows: Rows) ->
     repeats |= (table["part"] == "since") & (known.nunique() < 2).to_numpy()
     unasked = {*SUMMARIES} - {*study.features.aggregates}
     unasked |= {f"lag{lag}" for lag in range(study.features.lags + 1, lags + 1)}
-    binary = (known.isin([0, 1]) | known.isna()).all() & known.dtypes.ne("str")
+    numbers = known.select_dtypes(["number", "bool"])
+    binary = (numbers.eq(0) | numbers.eq(1) | numbers.isna()).all()
     flags = table["source"].isin(binary.index[binary]) & table["part"].str.match(
         "context|lag|m[ai]"
     )

@@ -29,8 +29,18 @@ class Workers:
 
         work = partial(run_alone, job.work, job.gpu)
         if not self.remote:
-            return self._threads.submit(work)
+            return self._threads.submit(self._sharing, work)
         return _Remote(self, work, job.gpu)
+
+    def _sharing(self, work: Callable[[], Any]) -> Any:
+        """A job's pieces get threads of their own, so that the last job leaves no core idle."""
+        from practica.models.parallel import run_alone, running_on
+
+        def pieces(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+            return self._helpers.map(lambda item: run_alone(partial(function, item), False), items)
+
+        with running_on(pieces):
+            return work()
 
     def send(self, work: Callable[[], Any], gpu: bool) -> tuple[Any, bool]:
         """A Dask future, and whether it waits for a GPU worker."""
@@ -67,7 +77,7 @@ class Workers:
 
     def close(self) -> None:
         self._open.close()
-        for started in ("_threads", "_client"):
+        for started in ("_threads", "_helpers", "_client"):
             vars(self).pop(started, None)
 
     def _workers(self) -> list[dict[str, Any]]:
@@ -79,6 +89,13 @@ class Workers:
 
     @cached_property
     def _threads(self) -> ThreadPoolExecutor:
+        return self._pool()
+
+    @cached_property
+    def _helpers(self) -> ThreadPoolExecutor:
+        return self._pool()
+
+    def _pool(self) -> ThreadPoolExecutor:
         pool = ThreadPoolExecutor(self.size)
         self._open.callback(pool.shutdown, wait=False, cancel_futures=True)
         return pool

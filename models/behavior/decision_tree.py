@@ -78,14 +78,21 @@ class CalibratedTree(TreeModel):
         self.patients_ = np.bincount(visits["leaf"], minlength=len(totals))
         self.gaps_ = np.asarray(np.isnan(matrix).any(axis=0))
 
+    def _narrowed(self, states: pd.DataFrame) -> tuple[Tree, Floats]:
+        """The tree and the states, on only the columns that the tree asks about."""
+        feature = self.tree_.feature
+        used = np.unique(feature[feature >= 0])
+        tree = replace(self.tree_, feature=np.where(feature < 0, -1, used.searchsorted(feature)))
+        return tree, Encoder([self.encoder_.columns[j] for j in used]).transform(states, float)
+
     def _leaves(self, states: pd.DataFrame) -> Ints:
-        return self.tree_.leaves(self.encoder_.transform(states, float))
+        return Tree.leaves(*self._narrowed(states))
 
     def _probabilities(self, states: pd.DataFrame) -> Floats:
         return np.asarray(self.shares_[self._leaves(states)])
 
     def _relies(self, states: pd.DataFrame) -> Bools:
-        rows, _ = self.tree_.lacking(self.encoder_.transform(states, float))
+        rows, _ = Tree.lacking(*self._narrowed(states))
         return np.isin(np.arange(len(states)), rows)
 
     def explain(self, names: Names | None = None) -> pd.DataFrame:

@@ -67,7 +67,7 @@ class SwitchTree(TreeModel):
                 into, classes = (
                     (switch, ["switch"]) if part == "switch" else (target, self.classes_)
                 )
-                into[rows] = self.trees_[part].probabilities(states[rows], classes)
+                into[rows] = self.trees_[part].probabilities(states, classes)[rows]
         switch[~stay.any(axis=1)] = 1
         target *= 1 - stay
         # If no switch to another treatment was ever seen, the patient stays, or gets anything.

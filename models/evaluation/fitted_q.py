@@ -8,7 +8,7 @@ import numpy as np
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.encoding import Standardiser, one_hot
 from practica.models.evaluation.estimators import Residuals
-from practica.models.evaluation.q_models import QModel, action_ridge
+from practica.models.evaluation.q_models import SHARED_COLUMNS, QModel, action_ridge
 from practica.models.evaluation.returns import Outcomes
 from practica.models.folds import patient_folds
 from practica.models.parallel import each
@@ -125,7 +125,9 @@ class _PooledQ:
     def __init__(self, data: Transitions) -> None:
         self.data = data
         stage = data.outcomes.layout.stage.astype(np.float32)
-        self.matrix = np.column_stack([one_hot(data.action, data.n_actions), stage, data.matrix])
+        columns = np.column_stack([one_hot(data.action, data.n_actions), stage, data.matrix])
+        # A shallow tree reads few columns, so they are kept whole in memory.
+        self.matrix = np.asfortranarray(columns)
         self.binned = BinnedFeatures(self.matrix)
 
     def fit(self, training: Bools) -> tuple[Floats, Floats]:
@@ -135,13 +137,15 @@ class _PooledQ:
         goal, stage_mean = self._returns_to_go(training)
         start = stage_mean[layout.stage, None]
         centred = ((goal - start[:, 0]) * training).astype(np.float32)
-        ranked = features[:, np.argsort(-np.abs(centred @ features), kind="stable")]
+        ranked = features[
+            :, np.argsort(-np.abs(centred @ features), kind="stable")[:SHARED_COLUMNS]
+        ]
         held_out = training & (patient_folds(data.patient, 5, seed=1) == 0)
         loss = _SquaredError(goal, training & ~held_out, held_out)
         trees = BoostedTrees()
         trees.fit(self.matrix, self.binned, loss, start, 0)
         offset = np.repeat(start, data.n_actions, axis=1)
-        matrix = self.matrix.copy()
+        matrix = self.matrix.copy("F")
         matrix[:, : data.n_actions] = 0
         for tree, step in trees.steps:
             unchanged = step[tree.leaves(matrix)]

@@ -3,11 +3,12 @@
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.encoding import Standardiser, distinct_rows, one_hot
+from practica.models.evaluation.multinomial import ridge_scores
 from practica.models.folds import patient_folds
 from practica.models.parallel import each
 from practica.models.trees.binning import BinnedFeatures
@@ -129,7 +130,7 @@ def _blend(states: Floats, binned: BinnedFeatures, design: Floats, loss: CrossEn
     if not loss.weight.any() or not loss.held_out.any():
         return constant
     linear = min(
-        (_logistic_scores(design, loss.seen, penalty) for penalty in PENALTIES),
+        ridge_scores(design, loss.seen, PENALTIES),
         key=lambda scores: loss.of(softmax(scores, axis=1)),
     )
     boosted = softmax(BoostedTrees().fit(states, binned, loss, linear, 0), axis=1)
@@ -148,30 +149,3 @@ def _blend(states: Floats, binned: BinnedFeatures, design: Floats, loss: CrossEn
     return np.asarray(
         mix[0] * constant + mix[1] * boosted + mix[2] * from_tree(everything, strength)
     )
-
-
-def _logistic_scores(design: Floats, counts: Floats, penalty: float) -> Floats:
-    """Multinomial ridge regression, with the intercept in column 0 all but free."""
-    rows = np.flatnonzero(counts.any(axis=1))
-    x, y = design[rows], counts[rows].T.astype(np.float32, order="C")
-    weight = y.sum(axis=0)
-    penalties = np.r_[0.01, np.full(design.shape[1] - 1, penalty)]
-    # History features are strongly correlated; whitening them makes L-BFGS converge quickly.
-    curvature = (x.T * weight) @ x / (2 * len(y)) + np.diag(penalties)
-    values, vectors = np.linalg.eigh(curvature)
-    whiten = (vectors / np.sqrt(values.clip(0.01))).T
-
-    def objective(flat: Floats) -> tuple[float, Floats]:
-        coefficients = flat.reshape(len(y), -1) @ whiten
-        scores = coefficients.astype(np.float32) @ x.T
-        scores -= scores.max(axis=0)
-        odds = np.exp(scores)
-        total = odds.sum(axis=0)
-        value = (weight * np.log(total)).sum(dtype=float) - (y * scores).sum(dtype=float)
-        gradient = (odds * (weight / total) - y) @ x + penalties * coefficients
-        return value + (penalties * coefficients**2).sum() / 2, (gradient @ whiten.T).ravel()
-
-    start = np.zeros(len(y) * design.shape[1])
-    options = {"maxiter": 60, "ftol": 1e-5}
-    fitted = minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
-    return np.asarray(design @ (fitted.reshape(len(y), -1) @ whiten).T.astype(np.float32), float)

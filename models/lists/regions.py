@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from practica.models.arrays import Bools, Floats, Ints
+from practica.models.trees.histogram import count_histogram
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -19,16 +20,15 @@ def best_singles(
     n_actions = gains.shape[1]
     best, found = np.full(n_actions, -1e300), np.full((n_actions, 4), -1)
     promise = np.zeros(len(sizes))
+    statistics = np.ones((len(gains), n_actions + 1))
+    statistics[:, :-1] = gains
+    histogram = np.empty((len(sizes), sizes.max() + 1 if len(sizes) else 0, n_actions + 1))
+    count_histogram(histogram, bins, statistics, rows, np.arange(len(sizes)).astype(np.uint32))
     for j in range(len(sizes)):
-        sums, counts = np.zeros((sizes[j] + 1, n_actions)), np.zeros(sizes[j] + 1)
-        for row in rows:
-            counts[bins[j, row]] += 1
-            for a in range(n_actions):
-                sums[bins[j, row], a] += gains[row, a]
-        for b in range(1, sizes[j] + 1):
-            counts[b] += counts[b - 1]
-            for a in range(n_actions):
-                sums[b, a] += sums[b - 1, a]
+        sums = histogram[j, : sizes[j] + 1]
+        for b in range(1, len(sums)):
+            sums[b] += sums[b - 1]
+        counts = sums[:, -1]
         for skip in range(0, -1 - gaps[j], -1):
             for cut in range(skip + 1, sizes[j]):
                 for a in range(n_actions):

@@ -16,6 +16,8 @@ N_CUTS = 11
 # Beyond this many pairs x rows, only the most promising features are paired with all others.
 PAIR_BUDGET = 5_000_000
 MIN_ANCHORS = 4
+# Beyond this many pairs x rows x actions, only the actions with the best single clauses get pairs.
+ACTION_BUDGET, PAIRED_ACTIONS = 100_000_000, 8
 THREADED_CELLS = 2_000_000
 ROUNDING_LOSS = 0.003  # The share of a clause's gain that a rounder threshold may cost.
 
@@ -54,32 +56,37 @@ class ClauseSearch:
         chosen = np.flatnonzero(rows).astype(np.uint32)
         data = self.bins, self.sizes, self.gaps, np.ascontiguousarray(gains, float), chosen
         values, codes, promise = best_singles(*data)
-        singles = self._decoded(values, codes, top)
+        paired = np.arange(gains.shape[1])
+        singles = self._decoded(values, codes, paired, top)
         wanted = self.pairs
         if not (pairs and len(wanted)):
             return [singles, []]
         if len(wanted) * len(chosen) > PAIR_BUDGET:
             count = max(PAIR_BUDGET // (len(chosen) * len(promise)), MIN_ANCHORS)
             wanted = wanted[np.isin(wanted, np.argsort(-promise)[:count]).any(axis=1)]
+        if len(wanted) * len(chosen) * len(paired) > ACTION_BUDGET:
+            paired = np.sort(np.argsort(-values, kind="stable")[:PAIRED_ACTIONS])
+            data = *data[:3], np.ascontiguousarray(gains[:, paired], float), chosen
         if self.threads > 1 and len(wanted) * (len(chosen) + 1000) > THREADED_CELLS:
             with ThreadPoolExecutor(self.threads) as pool:
                 shares = np.array_split(wanted, self.threads)
                 parts = list(pool.map(lambda share: best_pairs(*data, share), shares))
             values, codes = map(np.array, zip(*parts, strict=True))
-            winner = values.argmax(axis=0), np.arange(gains.shape[1])
-            return [singles, self._decoded(values[winner], codes[winner], top)]
-        values, codes = best_pairs(*data, wanted)
-        return [singles, self._decoded(values, codes, top)]
+            winner = values.argmax(axis=0), np.arange(len(paired))
+            values, codes = values[winner], codes[winner]
+        else:
+            values, codes = best_pairs(*data, wanted)
+        return [singles, self._decoded(values, codes, paired, top)]
 
-    def _decoded(self, values: Floats, codes: Ints, top: int) -> Found:
+    def _decoded(self, values: Floats, codes: Ints, actions: Ints, top: int) -> Found:
         found = []
-        for action in np.argsort(-values, kind="stable")[:top].tolist():
-            code = codes[action].tolist()
+        for k in np.argsort(-values, kind="stable")[:top]:
+            code = codes[k].tolist()
             if code[0] >= 0:
                 conditions = tuple(
                     self._condition(*code[i : i + 4]) for i in (0, 4)[: len(code) // 4]
                 )
-                found.append((values[action], Clause(conditions, code[8:] == [1], action)))
+                found.append((values[k], Clause(conditions, code[8:] == [1], int(actions[k]))))
         return found
 
     def _condition(self, j: int, cut: int, skip: int, flipped: int) -> Condition:

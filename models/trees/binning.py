@@ -17,7 +17,7 @@ class BinnedFeatures:
         self.n_bins = n_bins
         # The edges after the last stay infinite: a split there parts present from missing.
         self.edges = np.full((matrix.shape[1], 256), np.inf)
-        columns = np.array(matrix.T, order="C")
+        columns = np.ascontiguousarray(matrix.T)
         for j, column in enumerate(columns):
             edges = _edges(np.sort(column), n_bins)
             self.edges[j, : len(edges)] = edges

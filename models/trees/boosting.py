@@ -3,6 +3,7 @@
 from typing import Protocol
 
 import numpy as np
+from numba import njit
 
 from practica.models.arrays import Floats
 from practica.models.trees.binning import BinnedFeatures
@@ -39,9 +40,22 @@ class CrossEntropy:
 
     def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
         shares = np.exp(scores - scores.max())
-        shares /= shares @ np.ones((scores.shape[1], 1))
-        expected = shares * self.weight[:, None]
-        return self.seen - expected, expected * (1 - shares), self.of(shares)
+        return *_slopes(shares, self.seen, self.weight), self.of(shares)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _slopes(odds: Floats, seen: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """The negative gradient and the curvature. The odds become shares, in place."""
+    gradient, curvature = np.empty(odds.shape), np.empty(odds.shape)
+    for i in range(len(odds)):
+        total = 0.0
+        for k in range(odds.shape[1]):
+            total += odds[i, k]
+        for k in range(odds.shape[1]):
+            odds[i, k] /= total
+            expected = odds[i, k] * weight[i]
+            gradient[i, k], curvature[i, k] = seen[i, k] - expected, expected * (1 - odds[i, k])
+    return gradient, curvature
 
 
 class BoostedTrees:

@@ -10,6 +10,7 @@ from practica.models.trees.tree import Tree
 
 EMPTY = 1e-9  # Subtracting histograms can leave this much weight in an empty bin.
 THREADED_CELLS = 30_000
+MANY_CLASSES = 8  # From here on, adding to one class is quicker than adding to them all.
 ONLY_PRANGE = dict.fromkeys(
     ("comprehension", "numpy", "reduction", "setitem", "stencil", "fusion"), False
 )
@@ -40,6 +41,7 @@ def grow_tree(
         binned.bins,
         binned.n_bins,
         *_statistics(np.ascontiguousarray(sums, float), np.ascontiguousarray(weight, float)),
+        sums.shape[1] + 1,
         chosen.astype(np.uint32),
         min(features_per_node or len(chosen), len(chosen)),
         len(weight) if max_depth is None else max_depth,
@@ -55,13 +57,21 @@ def grow_tree(
 
 @njit(cache=True, nogil=True)
 def _statistics(sums: Floats, weight: Floats) -> tuple[Floats, Ints]:
-    """Each row's sums followed by its weight, and the rows that have any weight."""
-    statistics, rows = np.empty((len(sums), sums.shape[1] + 1)), np.empty(len(sums), np.uint32)
-    n_rows = 0
+    """Each row's sums followed by its weight, and the rows that have any weight.
+
+    Where every row is of just one of many classes, that class stands for its sums.
+    """
+    labelled = sums.shape[1] >= MANY_CLASSES
+    for i in range(len(sums) if labelled else 0):
+        if np.count_nonzero(sums[i]) > 1 or sums[i].max() != weight[i] or sums[i].min() < 0:
+            labelled = False
+            break
+    width = 1 if labelled else sums.shape[1]
+    statistics, rows, n_rows = np.empty((len(sums), width + 1)), np.empty(len(sums), np.uint32), 0
     for i in range(len(sums)):
-        for k in range(sums.shape[1]):
-            statistics[i, k] = sums[i, k]
-        statistics[i, sums.shape[1]], rows[n_rows] = weight[i], i
+        for k in range(width):
+            statistics[i, k] = sums[i].argmax() if labelled else sums[i, k]
+        statistics[i, width], rows[n_rows] = weight[i], i
         n_rows += weight[i] != 0
     return statistics, rows[:n_rows]
 
@@ -139,6 +149,7 @@ def _grow(
     n_bins: int,
     statistics: Floats,
     rows: Ints,
+    width: int,
     features: Ints,
     per_node: int,
     max_depth: int,
@@ -157,8 +168,10 @@ def _grow(
     cut, missing_left, left, draws = np.zeros((4, capacity), np.int64)
     leaves, spare = np.zeros(bins.shape[1], np.int64), np.empty_like(rows)
     slots = min(max_depth, int(np.log2(len(rows) + 1))) + 2
-    histograms = np.empty((slots, per_node, n_bins + 2, statistics.shape[1]))
+    histograms = np.empty((slots, per_node, n_bins + 2, width))
     subtract, n_nodes = per_node == len(features), 1
+    # A node with fewer rows than this cannot fill two leaves.
+    fewest = max(2 * (min_weight - EMPTY) / max(statistics[:, -1].max(), EMPTY), 2)
     # A node, its span of `rows`, its depth, and whether its histogram is yet to be counted.
     waiting = [(0, 0, len(rows), 0, True)]
     while waiting:
@@ -184,7 +197,7 @@ def _grow(
                     )
                     for cell in range(len(sibling)):
                         sibling[cell] -= counted[cell]
-            if len(own) > 1:
+            if len(own) >= fewest:
                 best, cut[node], gaps_left, gain[node] = _best_split(histogram, min_weight, alpha)
         if best < 0 and alpha > 0 and not subtract and depth < max_depth:
             # The drawn features may all have had gaps, so the node draws again a few times.
@@ -201,8 +214,9 @@ def _grow(
         middle = start + _partition(own, spare, bins[feature[node]], cut[node], n_bins, gaps_left)
         children = [(n_nodes, start, middle), (n_nodes + 1, middle, stop)]
         smaller = int(middle - start > stop - middle)
-        waiting.append((*children[1 - smaller], depth + 1, not subtract))
-        waiting.append((*children[smaller], depth + 1, True))
+        below = depth + 1 if max(middle - start, stop - middle) >= fewest else max_depth
+        waiting.append((*children[1 - smaller], below, not subtract))
+        waiting.append((*children[smaller], below, True))
         n_nodes += 2
     n = n_nodes
     return feature[:n], cut[:n], missing_left[:n], left[:n], gain[:n], leaves

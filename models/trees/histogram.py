@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
@@ -35,11 +36,30 @@ _add_one, _add_two, _add_four = _adder(1), _adder(2), _adder(4)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
+def _count_classes(
+    histogram: Floats, bins: Ints, statistics: Floats, rows: Ints, features: Ints
+) -> None:
+    last = np.uint64(histogram.shape[2] - 1)
+    label, weight = statistics[:, 0][rows].astype(np.uint32), statistics[:, 1][rows]
+    for j in range(len(features)):
+        totals, column = histogram[j], bins[features[j]]
+        for i in range(len(rows)):
+            totals[column[rows[i]], label[i]] += weight[i]
+            totals[column[rows[i]], last] += weight[i]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def count_histogram(
     histogram: Floats, bins: Ints, statistics: Floats, rows: Ints, features: Ints
 ) -> None:
-    """Fill `histogram` (features x bins x statistics) from the rows. Arrays are contiguous."""
+    """Fill `histogram` (features x bins x statistics) from the rows. Arrays are contiguous.
+
+    If the histogram is the wider, each row's statistics are its one class and its weight.
+    """
     histogram.fill(0.0)
+    if statistics.shape[1] < histogram.shape[2]:
+        _count_classes(histogram, bins, statistics, rows, features)
+        return
     whole = len(features) // TOGETHER * TOGETHER if statistics.shape[1] == 2 else 0
     for j in range(0, whole, TOGETHER):
         h0, h1, h2, h3 = histogram[j], histogram[j + 1], histogram[j + 2], histogram[j + 3]

@@ -43,11 +43,12 @@ def test_the_first_split_is_the_exhaustive_best(seed):
     assert explained(tree.leaves(x) == 1) == pytest.approx(best)
 
 
-def test_a_deep_tree_fits_as_scikit_learns_does():
+@pytest.mark.parametrize("n_classes", [3, 12])
+def test_a_deep_tree_fits_as_scikit_learns_does(n_classes):
     rng = np.random.default_rng(0)
     x = rng.integers(0, 30, (3000, 4)).astype(np.float32)
-    y = (x[:, 0] + x[:, 1] * (x[:, 2] > 9) + rng.normal(0, 5, 3000)) // 20 % 3
-    counts = one_hot(y.astype(int), 3)
+    y = (x[:, 0] + x[:, 1] * (x[:, 2] > 9) + rng.normal(0, 5, 3000)) // (60 / n_classes) % n_classes
+    counts = one_hot(y.astype(int), n_classes)
     tree, _ = grow_tree(BinnedFeatures(x), counts, np.ones(3000), 4, 20)
     ours = tree.totals(tree.leaves(x), counts)[tree.leaves(x)]
     theirs = DecisionTreeClassifier(max_depth=4, min_samples_leaf=20).fit(x, y).predict_proba(x)

@@ -73,6 +73,17 @@ def test_each_form_of_clause_is_recovered_with_round_thresholds(first, second, e
     assert (model.agreement_, model.regret_) == (1, 0)
 
 
+def test_with_many_actions_the_promising_ones_still_get_pairs(monkeypatch):
+    rng = np.random.default_rng(0)
+    states = pd.DataFrame(rng.integers(0, 6, (2000, 3)), columns=list("uvw"))
+    gains, region = rng.normal(-1, 1, (2000, 20)), (states["u"] > 1) & (states["w"] <= 3)
+    gains[region, 17] += 3
+    monkeypatch.setattr(search_module, "ACTION_BUDGET", 0)
+    search = ClauseSearch(states)
+    _, ((_, clause),) = search.best(gains, np.ones(2000, bool))
+    assert clause.action == 17 and (search.fires(clause) == region).all()
+
+
 def test_an_island_of_benefit_is_reached_by_peeling():
     x = np.random.default_rng(0).normal(size=(1500, 3))
     inside = (np.abs(x[:, :2]) < 0.7).all(axis=1)

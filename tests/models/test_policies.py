@@ -275,3 +275,13 @@ def test_bcq_picks_among_the_allowed_when_the_commonest_is_forbidden():
     assert policy.within(episodes.states[:1], np.array([[False, True, True]])).tolist() == [
         [0, 1, 0]
     ]
+
+
+@pytest.mark.parametrize(("least", "named"), [(5, True), (13, False)])
+def test_a_clause_names_no_category_of_few_patients(least, named):
+    site = np.where(np.arange(400) < 12, "Tinyville", np.repeat(["north", "south"], 200))
+    action = np.tile(["a", "b"], 200)
+    reward = np.where(action == "b", np.where(site == "Tinyville", 50.0, -1.0), 0.0)
+    episodes = one_stage(pd.DataFrame({"site": site, "x": np.arange(400) % 7}), action, reward)
+    text = ListRegime().fit(Experience(episodes, min_cell_size=least)).text()
+    assert ("Tinyville" in text) == named

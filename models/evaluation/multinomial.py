@@ -1,0 +1,50 @@
+"""Multinomial ridge regression on counts, along a path of penalties."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from practica.models.arrays import Floats
+
+BLOCK_CELLS = 2**16  # So much of the design stays in cache between its two products.
+
+
+def ridge_scores(design: Floats, counts: Floats, penalties: Sequence[float]) -> Iterator[Floats]:
+    """Rows x classes for each penalty. The intercept, in column 0, is all but free."""
+    rows = np.flatnonzero(counts.any(axis=1))
+    x, y = design[rows], counts[rows].T.astype(np.float32, order="C")
+    weight, n_classes = y.sum(axis=0), len(y)
+    observed = (y @ x).astype(float)
+    step = max(BLOCK_CELLS // x.shape[1], 256)
+    # History features are strongly correlated; whitening them makes L-BFGS converge quickly.
+    root = x * np.sqrt(weight / (2 * n_classes))[:, None]
+    curvature = root.T @ root
+
+    def objective(flat: Floats, whiten: Floats, ridge: Floats) -> tuple[float, Floats]:
+        slopes = flat.reshape(n_classes, -1) @ whiten
+        value, gradient = (
+            (slopes * (ridge * slopes / 2 - observed)).sum(),
+            ridge * slopes - observed,
+        )
+        single = slopes.astype(np.float32)
+        for first in range(0, len(x), step):
+            block, share = x[first : first + step], weight[first : first + step]
+            scores = single @ block.T
+            top = scores.max(axis=0)
+            odds = np.exp(scores - top)
+            total = odds.sum(axis=0)
+            value += (share * (top + np.log(total))).sum(dtype=float)
+            gradient += (odds * (share / total)) @ block
+        return value, (gradient @ whiten.T).ravel()
+
+    slopes = np.zeros((n_classes, x.shape[1]))
+    for penalty in penalties:
+        ridge = np.r_[0.01, np.full(x.shape[1] - 1, penalty)]
+        values, vectors = np.linalg.eigh(curvature + np.diag(ridge))
+        scale = np.sqrt(values.clip(0.01))
+        whiten, start = (vectors / scale).T, (slopes @ vectors * scale).ravel()
+        options = {"maxiter": 60, "ftol": 1e-5}
+        fitted = minimize(objective, start, (whiten, ridge), "L-BFGS-B", True, options=options).x
+        slopes = fitted.reshape(n_classes, -1) @ whiten
+        yield np.asarray(design @ slopes.T.astype(np.float32), float)
