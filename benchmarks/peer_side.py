@@ -52,6 +52,10 @@ def offline_rl(data: Any) -> dict[str, Any]:
         model, steps = config.create(), int(data["steps"])
         found[name] = seconds(partial(model.fit, episodes, steps, steps, **quiet))
         found[f"{name} actions"] = model.predict(data["asked"]).tolist()
+    evaluator = d3rlpy.ope.DiscreteFQE(model, d3rlpy.ope.FQEConfig(**shared | {"gamma": 1.0}))
+    found["fqe"] = seconds(partial(evaluator.fit, episodes, steps, steps, **quiet))
+    first = data["x"][np.roll(data["last"], 1)]
+    found["fqe value"] = float(evaluator.predict_value(first, model.predict(first)).mean())
     return found
 
 
@@ -95,8 +99,9 @@ def history(data: Any) -> dict[str, Any]:
 
 
 def networks(data: Any) -> dict[str, Any]:
-    """With inpole's own defaults, but for a patience of 5 epochs like ours."""
+    """With inpole's own defaults, but for a patience of 5 epochs like ours, and no plots."""
     inpole, pipeline, found = import_module("inpole"), import_module("inpole.pipeline"), {}
+    import_module("inpole.models.models").plot_save_stats = lambda *_, **__: None
     loaders = import_module("inpole.data.utils")
     sizes = {
         "module__input_dim": data["x"].shape[1] - 1,

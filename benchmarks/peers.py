@@ -26,7 +26,9 @@ from trees import sample
 from practica import models
 from practica.features.history import history_features
 from practica.models.behavior.scores import log_loss_terms
-from practica.models.encoding import Scaling
+from practica.models.encoding import Encoder, Scaling
+from practica.models.evaluation.fitted_q import CrossFittedQ, Targets, Transitions
+from practica.models.evaluation.returns import outcomes_of
 from practica.models.parallel import run_alone
 from practica.models.simulators.list_scenarios import SCENARIOS
 from practica.models.simulators.rheumatoid_arthritis import RheumatoidArthritis
@@ -34,7 +36,7 @@ from practica.models.simulators.tabular import small_process
 from practica.study import Study
 from practica.transforms.transformation import Transformation
 
-SEED = 2027
+SEED, FOLDS = 2027, 3
 ONE_THREAD = os.environ | dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"
 )
@@ -72,9 +74,9 @@ def _answer(command: list[Any], folder: str) -> dict[str, Any]:
 
 
 def offline_rl() -> Iterator[Row]:
-    """Three small processes. Quality is the share of the way from practice to the optimum."""
-    steps, methods, results = 1500, ("dqn", "bcq", "cql"), []
-    for seed in range(SEED, SEED + 3):
+    """Six small processes. Quality is the share of the way from practice to the optimum."""
+    steps, methods, results, evaluations = 1500, ("dqn", "bcq", "cql"), [], []
+    for seed in range(SEED, SEED + 6):
         process = small_process(seed)
         episodes, states = process.episodes(2000, seed), process.features.assign(stage=1)
         scale, last = Scaling(episodes.states), episodes.layout.is_last
@@ -93,9 +95,28 @@ def offline_rl() -> Iterator[Row]:
                 value(theirs[f"{method} actions"]) if theirs else np.nan,
             )
             results.append([*times, *np.array(gains) / value(process.optimal_actions())])
-    for method, row in zip(methods, np.reshape(results, (3, 3, 4)).mean(axis=0), strict=True):
+        actions = theirs.get("cql actions", process.optimal_actions())
+        time, estimate = neural_fqe(episodes, np.eye(3)[actions], states["state"])
+        truth = value(actions) + process.true_value()
+        errors = np.abs(np.array([estimate, theirs.get("fqe value", np.nan)]) - truth)
+        evaluations.append([time, FOLDS * theirs.get("fqe", np.nan), *errors])
+    for method, row in zip(methods, np.reshape(results, (-1, 3, 4)).mean(axis=0), strict=True):
         note = f"{row[2]:.1%} of the possible gain, against {row[3]:.1%}"
         yield f"{method.upper()}, {steps:,} steps", "d3rlpy", row[0], row[1], note
+    ours, theirs, *errors = np.mean(evaluations, axis=0)
+    note = f"mean error {errors[0]:.2f} against {errors[1]:.2f}; one of its fits, times {FOLDS}"
+    yield f"Neural FQE, {steps:,} steps, {FOLDS} folds", "d3rlpy", ours, theirs, note
+
+
+def neural_fqe(episodes: Any, by_state: Any, names: pd.Series) -> tuple[float, float]:
+    """The time, and the estimate of the policy's value."""
+    outcomes = outcomes_of(episodes, models.Return(horizon=episodes.layout.n_stages))
+    matrix = Encoder.fit(episodes.states).transform(episodes.states)
+    data = Transitions(outcomes, matrix, episodes.action, 3, episodes.row_patient)
+    target, found = by_state[pd.Index(names).get_indexer(episodes.states["state"])], []
+    q = CrossFittedQ(data, data.patient % FOLDS, "network")
+    time = seconds(lambda: found.extend(q.residuals(Targets([target]))))
+    return time, found[0].start.mean()
 
 
 def estimators() -> Iterator[Row]:

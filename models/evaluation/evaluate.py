@@ -24,7 +24,6 @@ from practica.models.evaluation.fitted_models import (
     fit_candidates,
     fit_practice,
 )
-from practica.models.evaluation.q_models import from_regressor
 from practica.models.evaluation.returns import Return, outcomes_of
 from practica.models.evaluation.weights import log
 from practica.models.policies.policy import Policy
@@ -88,7 +87,7 @@ def evaluate(
     for usual care. It must not have been derived from the `evaluated` episodes, which are all of
     them by default; the others only help to fit the models. `propensity` is the known probability
     of each action taken, with NaN where it is to be estimated. `subgroups` are masks on episodes.
-    `q_regressor` is any scikit-learn regressor, to replace the default Q model.
+    `q_regressor` is "network" or any scikit-learn regressor, to replace the default Q model.
 
     `shorter` gives, for a policy built up in parts, the versions with one part, two parts and so on
     up to all but the last; `increments` then holds what each part adds. `cases` gives named ways of
@@ -108,9 +107,7 @@ def evaluate(
     for name, versions in (shorter or {}).items():
         targets += [_probabilities(name, v, episodes)[outcomes.rows] * acting for v in versions]
     practice = fit_practice(episodes, outcomes, _known(propensity, episodes), seed)
-    fitted = fit_candidates(
-        practice, targets, None if q_regressor is None else from_regressor(q_regressor)
-    )
+    fitted = fit_candidates(practice, targets, q_regressor)
     candidates = dict(zip([CURRENT_PRACTICE, *policies], fitted, strict=False))
 
     def compare(mask: Bools, comparisons: int) -> dict[str, Comparison]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,6 @@ from practica.models.evaluation.clustered_model import model_based_values
 from practica.models.evaluation.estimators import Residuals
 from practica.models.evaluation.fitted_q import CrossFittedQ, Targets, Transitions
 from practica.models.evaluation.propensity import cross_fitted_behavior, cross_fitted_probabilities
-from practica.models.evaluation.q_models import QModel
 from practica.models.evaluation.returns import Outcomes
 from practica.models.evaluation.weights import Weights, importance_ratio
 from practica.models.folds import patient_folds
@@ -136,9 +136,9 @@ def fit_practice(
 
 
 def fit_candidates(
-    practice: Practice, targets: Sequence[Floats], q_model: QModel | None = None
+    practice: Practice, targets: Sequence[Floats], q_regressor: Any = None
 ) -> list[Candidate]:
     stacked = Targets(list(targets))
-    residuals = CrossFittedQ(practice.data, practice.fold, q_model).residuals(stacked)
+    residuals = CrossFittedQ(practice.data, practice.fold, q_regressor).residuals(stacked)
     model_based = model_based_values(practice.data, stacked, practice.fold)
     return [Candidate(*parts) for parts in zip(targets, residuals, model_based.T, strict=True)]

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from practica.models.arrays import Bools, Floats, Ints
 from practica.models.encoding import Standardiser, one_hot
 from practica.models.evaluation.estimators import Residuals
-from practica.models.evaluation.q_models import SHARED_COLUMNS, QModel, action_ridge
+from practica.models.evaluation.q_models import SHARED_COLUMNS, QModel, action_ridge, from_regressor
 from practica.models.evaluation.returns import Outcomes
 from practica.models.folds import patient_folds
 from practica.models.parallel import each
@@ -52,17 +53,22 @@ class Targets:
 class CrossFittedQ:
     """Q for any target policies, every row's from models that never saw its fold.
 
-    A given `model` is fitted once per stage. By default, boosted trees learn current practice's Q
-    from all stages together, and a ridge regression per stage adds what each policy changes.
+    By default, boosted trees learn current practice's Q from all stages together, and a ridge
+    regression per stage adds what each policy changes. With the `regressor` "network", a network
+    learns each policy's own Q in the trees' place. Any other is fitted once per stage.
     """
 
-    def __init__(self, data: Transitions, fold: Ints, model: QModel | None = None) -> None:
-        self.data, self.model = data, model or action_ridge
+    def __init__(self, data: Transitions, fold: Ints, regressor: Any = None) -> None:
+        self.data, self.neural = data, regressor == "network"
+        self.model = action_ridge if regressor is None or self.neural else from_regressor(regressor)
         self.held_out = [fold == k for k in np.unique(fold)]
-        training = [~rows & data.outcomes.observed for rows in self.held_out]
-        plain = np.zeros((len(fold), data.n_actions), np.float32), data.standardised
-        pooled = each(_PooledQ(data).fit, training) if model is None else [plain] * len(training)
-        self.folds = list(zip(training, pooled, strict=True))
+        self.training = [~rows & data.outcomes.observed for rows in self.held_out]
+        if regressor is None:
+            offsets, self.features = zip(*each(_PooledQ(data).fit, self.training), strict=True)
+        else:
+            offsets = (np.zeros((len(fold), data.n_actions), np.float32),) * len(self.training)
+            self.features = (data.standardised,) * len(self.training)
+        self.offsets = [offset[..., None] for offset in offsets]
 
     def residuals(self, targets: Targets) -> list[Residuals]:
         return self.evaluate(targets)[0]
@@ -72,10 +78,13 @@ class CrossFittedQ:
         outcomes, layout = self.data.outcomes, self.data.outcomes.layout
         fitted = np.zeros((3, layout.n_rows, len(targets)))
         first = np.zeros((layout.n_rows, self.data.n_actions))
-        for rows, (training, (offset, features)) in zip(self.held_out, self.folds, strict=True):
-            result, by_action = _backward(
-                self.data, targets, training, features, offset, self.model
-            )
+        offsets = self.offsets
+        if self.neural:
+            from practica.models.evaluation.neural_q import neural_q
+
+            offsets = neural_q(self.data, targets, self.training)
+        for rows, *fold in zip(self.held_out, self.training, self.features, offsets, strict=True):
+            result, by_action = _backward(self.data, targets, self.model, *fold)
             fitted[:, rows], first[rows] = result[:, rows], by_action[rows]
         q, v, expected_next = fitted
         next_v = np.where(layout.is_last[:, None], 0, np.roll(v, -1, axis=0))
@@ -88,16 +97,16 @@ class CrossFittedQ:
 def _backward(
     data: Transitions,
     targets: Targets,
+    model: QModel,
     training: Bools,
     features: Floats,
     offset: Floats,
-    model: QModel,
 ) -> tuple[Floats, Floats]:
     """Q at the action taken, V and the next state's expected V per policy; the first's whole Q."""
     outcomes, layout = data.outcomes, data.outcomes.layout
     result = np.zeros((3, layout.n_rows, len(targets)))
     q, v, expected_next = result
-    action, first = data.action, np.zeros(offset.shape)
+    action, first = data.action, np.zeros(offset.shape[:2])
     for rows in layout.by_stage[::-1]:
         followed = rows[~layout.is_last[rows]]
         expected_next[followed] = v[followed + 1]
@@ -110,9 +119,9 @@ def _backward(
             guess = model(known[kept], action[due[kept]], v[due[kept] + 1], known, data.n_actions)
             expected_next[due] = guess[np.arange(len(due)), action[due]]
         fit = rows[training[rows]]
-        goal = expected_next[fit] + (outcomes.reward[fit] - offset[fit, action[fit]])[:, None]
+        goal = expected_next[fit] + outcomes.reward[fit, None] - offset[fit, action[fit]]
         values = model(features[fit], action[fit], goal, features[rows], data.n_actions)
-        values = values + offset[rows, :, None]
+        values = values + offset[rows]
         q[rows] = values[np.arange(len(rows)), action[rows]]
         v[rows] = targets.value(rows, values, q[rows])
         first[rows] = values[:, :, 0]

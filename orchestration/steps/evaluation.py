@@ -45,7 +45,7 @@ def evaluation_step(study: Study) -> Step:
             *map(behavior_step_name, case_models(study)),
         ),
         settings=(study.horizon, study.evaluation, study.seed),
-        code=MODEL_CODE,
+        code=(*MODEL_CODE, *["torch"] * (study.evaluation.q_model == "network")),
     )
 
 
@@ -133,14 +133,11 @@ def _write_influential(per_episode: pd.DataFrame, folder: Path) -> None:
 
 def _regressor(name: str, seed: int) -> Any:
     from sklearn.ensemble import HistGradientBoostingRegressor
-    from sklearn.neural_network import MLPRegressor
 
     return {
         "default": None,
         "boosting": HistGradientBoostingRegressor(
             max_depth=4, early_stopping=True, random_state=seed
         ),
-        "network": MLPRegressor(
-            hidden_layer_sizes=(64, 64), early_stopping=True, random_state=seed
-        ),
+        "network": "network",
     }[name]

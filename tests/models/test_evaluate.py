@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
-from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from practica.errors import InputError
@@ -57,9 +56,7 @@ def test_fitted_q_evaluation_matches_exact_tabular_values():
         assert values[estimator] == pytest.approx(process.true_value(by_state), abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    "regressor", [None, MLPRegressor(hidden_layer_sizes=(16,), random_state=0, tol=1e-3)]
-)
+@pytest.mark.parametrize("regressor", [None, "network"])
 def test_every_estimator_is_near_the_truth_of_a_random_process(regressor):
     process = small_process(deterministic=False)
     result = evaluate(process.episodes(4000), {"p": by_state}, q_regressor=regressor, **QUICK)
@@ -106,8 +103,8 @@ def test_confounding_is_removed_by_either_model():
     assert wrong_weights.balance.query("policy == 'b'")["z"].abs().max() > 10
 
 
-@pytest.mark.parametrize("outcome_seen", [False, True])
-def test_informative_drop_out_is_weighted_away(outcome_seen):
+@pytest.mark.parametrize(("outcome_seen", "q"), [(True, None), (False, None), (True, "network")])
+def test_informative_drop_out_is_weighted_away(outcome_seen, q):
     """The sick leave, either before their outcome is seen or because of it."""
     rng, n = np.random.default_rng(1), 8000
     frailty, shock = rng.normal(size=(2, n))
@@ -120,7 +117,11 @@ def test_informative_drop_out_is_weighted_away(outcome_seen):
     frame.loc[np.repeat(left, 2) & (not outcome_seen), "reward"] = np.nan
     frame = frame[~(np.repeat(left, 2) & (frame["stage"] == 2))]
     result = evaluate(
-        Episodes.from_frame(frame, ["stage", "x", "last_reward"]), {}, Return(2), **QUICK
+        Episodes.from_frame(frame, ["stage", "x", "last_reward"]),
+        {},
+        Return(2),
+        q_regressor=q,
+        **QUICK,
     )
     truth = rewards.sum(axis=1).mean()
     assert rewards[~left].sum(axis=1).mean() > truth + 0.25

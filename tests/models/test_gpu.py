@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from practica.models import DeepQ, from_json, to_json
+from practica.models import DeepQ, evaluate, from_json, to_json
 from practica.models.behavior.catalogue import behavior_model
 from practica.models.simulators.rheumatoid_arthritis import RheumatoidArthritis
 from practica.models.simulators.tabular import small_process
@@ -33,3 +33,15 @@ def test_batched_policies(method):
     for member, one, seed in zip(together, data, [4, 5], strict=True):
         alone = DeepQ(method, 200, device="cpu", random_state=seed).fit(one)
         np.testing.assert_allclose(member.preferences(states), alone.preferences(states), atol=0.02)
+
+
+def test_neural_fitted_q_evaluation(monkeypatch):
+    process = small_process()
+    episodes, policy = process.episodes(500, 0), lambda states: np.eye(3)[states["stage"] % 3]
+
+    def values():
+        return evaluate(episodes, {"p": policy}, q_regressor="network").values["value"]
+
+    on_gpu = values()
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    np.testing.assert_allclose(on_gpu, values(), atol=0.05)
