@@ -9,6 +9,7 @@ from practica.models.arrays import Floats, Ints
 from practica.models.encoding import Scaling, Standardiser, distinct_rows
 
 MAX_CLUSTERS = 750
+ROWS_TO_SEE = 300_000  # Centres hardly move after so many.
 
 
 def clustered(matrix: Floats, n_clusters: int, seed: int = 0) -> tuple[Ints, int]:
@@ -16,7 +17,8 @@ def clustered(matrix: Floats, n_clusters: int, seed: int = 0) -> tuple[Ints, int
     states, index = distinct_rows(matrix)
     if len(states) <= n_clusters:
         return index, len(states)
-    kmeans = MiniBatchKMeans(n_clusters, init="random", n_init=1, max_iter=5, random_state=seed)
+    passes = int(np.clip(ROWS_TO_SEE // len(states), 1, 5))
+    kmeans = MiniBatchKMeans(n_clusters, init="random", n_init=1, max_iter=passes, random_state=seed)
     return np.asarray(kmeans.fit_predict(Standardiser(states)(states))[index], np.intp), n_clusters
 
 

@@ -60,18 +60,24 @@ class Standardiser:
         present = np.maximum(len(matrix) - missing.sum(axis=0), 1)
         self.fill = (np.nansum(matrix, axis=0, dtype=float) / present).astype(np.float32)
         filled = self._filled(matrix)
-        self.centre = filled.mean(axis=0, dtype=float).astype(np.float32)
-        spread = (filled - self.centre).std(axis=0)
-        # Scaling a rare 0/1 flag up would let its few rows escape the penalty.
         flag = ((filled == 0) | (filled == 1)).all(axis=0)
+        self.centre = filled.mean(axis=0, dtype=float).astype(np.float32)
+        filled -= self.centre
+        spread = filled.std(axis=0)
+        # Scaling a rare 0/1 flag up would let its few rows escape the penalty.
         self.scale = np.where(flag | (spread == 0), np.float32(0.5), spread)
 
     def _filled(self, matrix: Floats) -> Floats:
         missing = np.isnan(matrix)
-        return np.hstack([np.where(missing, self.fill, matrix), missing[:, self.gaps]])
+        filled = np.hstack([matrix, missing[:, self.gaps]])
+        np.copyto(filled[:, : matrix.shape[1]], self.fill, where=missing)
+        return filled
 
     def __call__(self, matrix: Floats) -> Floats:
-        return np.asarray(np.clip((self._filled(matrix) - self.centre) / self.scale, -5, 5))
+        filled = self._filled(matrix)
+        filled -= self.centre
+        filled /= self.scale
+        return np.clip(filled, -5, 5, out=filled)
 
 
 class Scaling:

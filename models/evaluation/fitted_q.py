@@ -132,7 +132,7 @@ class _PooledQ:
     """Current practice's return to go, learned from all stages at once by boosted trees."""
 
     def __init__(self, data: Transitions) -> None:
-        self.data = data
+        self.data, self.features = data, data.standardised
         stage = data.outcomes.layout.stage.astype(np.float32)
         columns = np.column_stack([one_hot(data.action, data.n_actions), stage, data.matrix])
         # A shallow tree reads few columns, so they are kept whole in memory.
@@ -141,8 +141,7 @@ class _PooledQ:
 
     def fit(self, training: Bools) -> tuple[Floats, Floats]:
         """Q for every row and action, and the features ranked by how they bear on the return."""
-        data, layout = self.data, self.data.outcomes.layout
-        features = data.standardised
+        data, features, layout = self.data, self.features, self.data.outcomes.layout
         goal, stage_mean = self._returns_to_go(training)
         start = stage_mean[layout.stage, None]
         centred = ((goal - start[:, 0]) * training).astype(np.float32)
