@@ -18,7 +18,9 @@ def clustered(matrix: Floats, n_clusters: int, seed: int = 0) -> tuple[Ints, int
     if len(states) <= n_clusters:
         return index, len(states)
     passes = int(np.clip(ROWS_TO_SEE // len(states), 1, 5))
-    kmeans = MiniBatchKMeans(n_clusters, init="random", n_init=1, max_iter=passes, random_state=seed)
+    kmeans = MiniBatchKMeans(
+        n_clusters, init="random", n_init=1, max_iter=passes, random_state=seed
+    )
     return np.asarray(kmeans.fit_predict(Standardiser(states)(states))[index], np.intp), n_clusters
 
 

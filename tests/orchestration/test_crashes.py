@@ -9,21 +9,19 @@ import sys
 
 import pytest
 
+from forked import exit_code, run_until_killed
 from practica.errors import DataCheckError
 from practica.orchestration.query import query
 from practica.orchestration.run import run_study
 from support import PRACTICA, VISITS, clinic_visits, write_study
 
-# Runs the command line. It kills itself just before renaming anything to the path given, and
-# records where it connected and what it wrote.
+# Runs the command line, and records where it connected and what it wrote.
 WATCHED = """
-import atexit, json, os, signal, sys
-fatal, seen = sys.argv.pop(1), {"sockets": [], "files": []}
+import atexit, json, os, sys
+seen = {"sockets": [], "files": []}
 
 def watch(event, arguments):
-    if event == "os.rename" and fatal and fatal in str(arguments[1]):
-        os.kill(os.getpid(), signal.SIGKILL)
-    elif event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
         seen["sockets"].append(repr(arguments[event != "socket.getaddrinfo"]))
     elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
         if not isinstance(arguments[0], int):
@@ -37,13 +35,6 @@ main()
 POLICIES = [{"kind": "most_common", "k": 2}, {"kind": "dqn", "steps": 50}]
 
 
-def watched(folder, fatal="", **options):
-    command = [sys.executable, "-c", WATCHED, fatal, "run", "study.yaml", "--out", "out"]
-    return subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, timeout=600, **options
-    )
-
-
 def published(folder):
     return [(folder / "out" / name).read_bytes() for name in ("warehouse.duckdb", "report.html")]
 
@@ -55,7 +46,9 @@ def first(tmp_path_factory):
     write_study(folder, VISITS, policies=POLICIES)
     places = {name: str(tmp_path_factory.mktemp(name)) for name in ("HOME", "TMPDIR")}
     unset = {k: v for k, v in os.environ.items() if k != "MPLCONFIGDIR" and not k.startswith("XDG")}
-    return folder, places, watched(folder, env=unset | places)
+    command = [sys.executable, "-c", WATCHED, "run", "study.yaml", "--out", "out"]
+    options = {"cwd": folder, "env": unset | places, "capture_output": True, "text": True}
+    return folder, places, subprocess.run(command, timeout=600, **options)
 
 
 @pytest.fixture
@@ -86,7 +79,7 @@ def test_kill_9_in_each_layer_leaves_the_last_results(grown):
         "steps/report",
     ]
     for fatal in [*(f"out/work/{layer}" for layer in layers), "out/warehouse.duckdb"]:
-        assert watched(grown, fatal).returncode == -9, fatal
+        assert exit_code(run_until_killed, grown, fatal) == -9, fatal
         assert published(grown) == before
     run_study(grown / "study.yaml", grown / "out")
     assert query(grown / "out", "select count(*) from cohort")[1] == [(200,)]
