@@ -22,7 +22,7 @@ def is_allowed(layer: str, module: str) -> bool:
     if package != "practica":
         return layer != "models" or not package.startswith(NOT_IN_MODELS)
     if layer == "models":
-        return part in ("models", "errors")
+        return part in ("models", "errors", "names")
     return part not in LAYERS[LAYERS.index(layer) + 1 :]
 
 

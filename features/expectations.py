@@ -39,23 +39,20 @@ class Expectation:
 
 def checked_frames(transformation: Transformation) -> dict[str, pd.DataFrame]:
     """The frames that are validated. SQL adds what depends on neighbouring rows."""
-    frames = {
-        "visits": transformation.query("select episode_id from decisions"),
-        "attrition": transformation.query("from attrition order by step"),
-        "order": transformation.query(
-            """select stage, action, decision_time, propensity,
+    frames = transformation.queries(
+        visits="select episode_id from decisions",
+        attrition="from attrition order by step",
+        order="""select stage, action, decision_time, propensity,
                 row_number() over (partition by episode_id, decision_time) as copy,
                 row_number() over (episode order by decision_time, stage) as position,
                 stage < max(stage) over episode as is_past,
                 if(action is null, 0, dense_rank() over (order by action)) as nth_action
-            from trajectories window episode as (partition by episode_id)"""
-        ),
-        "values": transformation.query(
-            "select * exclude (episode_id, patient_id, stage, decision_time, action, "
-            "calendar_time, propensity, reward), "
-            "if(isnan(reward), 'inf'::double, reward) as reward from trajectories"
-        ),
-    }
+            from trajectories window episode as (partition by episode_id)""",
+        values="""select * exclude (episode_id, patient_id, stage, decision_time, action,
+                calendar_time, propensity, reward),
+                if(isnan(reward), 'inf'::double, reward) as reward
+            from trajectories""",
+    )
     frames["past"] = frames["order"][frames["order"]["is_past"]]
     if "concept_coverage" in transformation.project.nodes:
         coverage = transformation.query(

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -140,7 +140,7 @@ class Pipeline:
 
     def check_results(self) -> pd.DataFrame:
         self.run(DATA_CHECKS)
-        return self.tables([DATA_CHECKS])[DATA_CHECKS]
+        return self.tables([DATA_CHECKS], only=[DATA_CHECKS])[DATA_CHECKS]
 
     def require_checks(self) -> None:
         checks = self.check_results()
@@ -154,10 +154,13 @@ class Pipeline:
                 files.setdefault(file.stem, []).append(file)
         return files
 
-    def tables(self, steps: Iterable[str]) -> dict[str, pd.DataFrame]:
+    def tables(
+        self, steps: Iterable[str], only: Container[str] | None = None
+    ) -> dict[str, pd.DataFrame]:
         return {
             name: pd.concat(map(pd.read_parquet, files), ignore_index=True)
             for name, files in self.table_files(steps).items()
+            if only is None or name in only
         }
 
     def outcome(self, name: str) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
 
-from practica.console import keep_private
+from practica.console import collect_rarely, keep_private
 from practica.errors import PracticaError
 from practica.orchestration.pipeline import Pipeline
 from practica.orchestration.publish import publish
@@ -43,6 +43,7 @@ def _as_task(name: str, work: Callable[[], object]) -> None:
 def study_flow(folder: str) -> None:
     """Runs the study that `folder` follows, and publishes there."""
     keep_private()
+    collect_rarely()
     with Workspace.open(Path(folder)).locked(wait=True):
         pipeline = Pipeline.open(Path(folder))
         models, pipeline.wanted = pipeline.selection("report")

@@ -18,7 +18,7 @@ from practica.orchestration.pipeline import Pipeline
 from practica.orchestration.steps.reporting import REPORT
 from practica.orchestration.steps.step import CATALOGUE
 from practica.transforms.database import connect, identifier, literal
-from practica.workspace import FORMAT_VERSION, write_atomically
+from practica.workspace import FORMAT_VERSION, Workspace, write_atomically
 
 
 def _contents(pipeline: Pipeline) -> tuple[list[str], list[str], str]:
@@ -34,7 +34,10 @@ def _contents(pipeline: Pipeline) -> tuple[list[str], list[str], str]:
 
 
 def is_published(pipeline: Pipeline) -> bool:
-    workspace, (_, steps, key) = pipeline.workspace, _contents(pipeline)
+    return _is_in_place(pipeline.workspace, *_contents(pipeline)[1:])
+
+
+def _is_in_place(workspace: Workspace, steps: list[str], key: str) -> bool:
     marker = workspace.work / "published"
     files = [workspace.warehouse, marker, *[workspace.report] * (REPORT in steps)]
     return all(file.exists() for file in files) and marker.read_text() == key
@@ -43,9 +46,9 @@ def is_published(pipeline: Pipeline) -> bool:
 def publish(pipeline: Pipeline) -> None:
     """Publish what is up to date and withdraw what is not, if the data passed its checks."""
     pipeline.require_checks()
-    if is_published(pipeline):
-        return
     workspace, (models, steps, key) = pipeline.workspace, _contents(pipeline)
+    if _is_in_place(workspace, steps, key):
+        return
     (workspace.work / "published").unlink(missing_ok=True)
     scratch = workspace.work / "publishing"
     shutil.rmtree(scratch, ignore_errors=True)
@@ -103,7 +106,7 @@ def _record_run(pipeline: Pipeline, steps: list[str], key: str, scratch: Path) -
     now = datetime.now(UTC).replace(tzinfo=None)
     folder = scratch / stamp(now)
     folder.mkdir(parents=True)
-    tables = {k: v for k, v in pipeline.tables(steps).items() if k in (*KEPT, "source_rows")}
+    tables = pipeline.tables(steps, only=(*KEPT, "source_rows"))
     run = {"published_at": now, "fingerprint": key, "computed": ", ".join(pipeline.computed)}
     run |= {"delivery": pipeline.delivery, **pipeline.extent, "frozen": pipeline.frozen}
     run["code_version"] = code_version()
@@ -159,10 +162,10 @@ def _fill(
     columns = db.execute("select table_name, column_name from duckdb_columns() where not internal")
     listed = columns.fetchall()
     db.begin()
+    for table in {table for table, _ in listed}:
+        db.execute(f"comment on table {table} is {literal(comments[table]['about'])}")
     for table, column in listed:
-        described = comments[table]
-        db.execute(f"comment on table {table} is {literal(described['about'])}")
-        text = described.get(column) if column != "about" else None
+        text = comments[table].get(column) if column != "about" else None
         text = text or "See the comment on the table."
         db.execute(f"comment on column {table}.{identifier(column)} is {literal(text)}")
     db.commit()

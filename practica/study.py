@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from practica.behavior_settings import BehaviorModel, ListedModel, TreeName, thesis_comparison
 from practica.errors import suggest
 from practica.icu_sources import MimicSource
+from practica.names import CURRENT_PRACTICE
 from practica.operation_settings import Schedule, Workers
 from practica.policy_settings import Policy
 from practica.settings import MAX_STAGES, Name, Settings, Text, require_distinct
@@ -21,7 +22,6 @@ from practica.table_sources import (
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Source = VisitsSource | WideSource | EventsSource | RegistrySource | AdniSource | MimicSource
-CURRENT_PRACTICE = "current_practice"
 
 
 class CohortRule(Settings):

@@ -5,7 +5,7 @@ from math import floor, log10
 
 import pandas as pd
 
-from practica.study import CURRENT_PRACTICE
+from practica.names import CURRENT_PRACTICE
 
 
 def policy_results(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -91,8 +91,12 @@ class Transformation:
         return connect(self.project.database, read_only=True)
 
     def query(self, sql: str) -> pd.DataFrame:
+        return self.queries(only=sql)["only"]
+
+    def queries(self, **named: str) -> dict[str, pd.DataFrame]:
+        """On one connection, since opening takes longer than most queries."""
         with self.reading() as db:
-            return db.execute(sql).df()
+            return {name: db.execute(sql).df() for name, sql in named.items()}
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """The models, each after its parents."""

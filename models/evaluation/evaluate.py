@@ -27,8 +27,8 @@ from practica.models.evaluation.fitted_models import (
 from practica.models.evaluation.returns import Return, outcomes_of
 from practica.models.evaluation.weights import log
 from practica.models.policies.policy import Policy
+from practica.names import CURRENT_PRACTICE
 
-CURRENT_PRACTICE = "current_practice"
 ROUNDING = 1e-3  # Probabilities that sum to within this of 1 are taken to sum to 1.
 SENSITIVITY_COLUMNS = ["gamma", "lower", "upper", "low", "high"]
 SUBGROUP_COLUMNS = ["gain", "gain_low", "gain_high", "ess", "episodes", "verdict"]

@@ -32,7 +32,7 @@ class _MABoosting(TreeEnsemble):
         self.n_jobs = n_jobs
 
     def _fit(self, matrix: Floats, targets: Floats) -> None:
-        binned, ones = BinnedFeatures(matrix, N_BINS), np.ones(len(matrix))
+        binned, ones = BinnedFeatures(matrix, N_BINS, self._threads), np.ones(len(matrix))
         mean, scale = targets.mean(axis=0), 1.0
         if not is_classifier(self):
             self.start_, scale = mean, float(targets.std()) or 1.0
@@ -42,14 +42,13 @@ class _MABoosting(TreeEnsemble):
             self.start_ = np.log(mean)
         scores = np.tile(self.start_, (len(matrix), 1))
         self.trees_ = []
-        features, gaps = np.nonzero(binned.bins == N_BINS)
-        starts = np.searchsorted(features, np.arange(matrix.shape[1] + 1))
+        gaps = [np.flatnonzero(column == N_BINS) for column in binned.bins]
         for _ in range(self.n_estimators):
             expected = self._link(scores)
             residual = targets - expected
             tree, leaves = grow_tree(
                 binned,
-                residual / scale,
+                residual if scale == 1 else residual / scale,
                 ones,
                 self.max_depth,
                 self.min_samples_leaf,
@@ -60,8 +59,9 @@ class _MABoosting(TreeEnsemble):
             step = tree.totals(leaves, residual) / (tree.totals(leaves, curvature) + LEAF_PENALTY)
             self.trees_.append((tree, self.learning_rate * step))
             scores += self.trees_[-1][1].take(leaves, axis=0)
-            if self.alpha:
-                _forgive(binned.bins, gaps, starts, leaves, tree.feature, tree.left)
+            for j in set(tree.feature.tolist()) - {-1} if self.alpha else ():
+                if len(gaps[j]):
+                    gaps[j] = _forgive(binned.bins[j], gaps[j], leaves, tree.feature, tree.left, j)
 
     def _link(self, scores: Floats) -> Floats:
         if not is_classifier(self):
@@ -78,17 +78,18 @@ class _MABoosting(TreeEnsemble):
 
 
 @njit(cache=True, nogil=True)
-def _forgive(bins: Ints, gaps: Ints, starts: Ints, leaves: Ints, feature: Ints, left: Ints) -> None:
-    """Move each missing cell that this tree needed to the bin that carries no penalty.
+def _forgive(column: Ints, gaps: Ints, leaves: Ints, feature: Ints, left: Ints, j: int) -> Ints:
+    """Move the `gaps` in feature `j` that this tree needed to the bin that carries no penalty.
 
-    `gaps` lists the rows that lack each feature, from that feature's entry in `starts`.
+    Returns the others.
     """
-    for j in np.unique(feature[feature >= 0]):
-        needed = np.zeros(len(feature), np.uint8)
-        for node in np.flatnonzero(feature >= 0):
-            needed[left[node]] = needed[left[node] + 1] = needed[node] | (feature[node] == j)
-        for row in gaps[starts[j] : starts[j + 1]]:
-            bins[j, row] = max(bins[j, row], N_BINS + needed[leaves[row]])
+    needed, n_left = np.zeros(len(feature), np.uint8), 0
+    for node in np.flatnonzero(feature >= 0):
+        needed[left[node]] = needed[left[node] + 1] = needed[node] | (feature[node] == j)
+    for row in gaps:
+        column[row], gaps[n_left] = N_BINS + needed[leaves[row]], row
+        n_left += 1 - needed[leaves[row]]
+    return gaps[:n_left]
 
 
 class MABoostingClassifier(Classifier, _MABoosting):

@@ -34,7 +34,7 @@ class _MAForest(TreeEnsemble):
         self.random_state = random_state
 
     def _fit(self, matrix: Floats, targets: Floats) -> None:
-        binned, n = BinnedFeatures(matrix, N_BINS), len(matrix)
+        binned, n = BinnedFeatures(matrix, N_BINS, self._threads), len(matrix)
         sums, alpha = split_targets(targets, self.alpha)
         per_node = self._features_per_node(matrix.shape[1])
 

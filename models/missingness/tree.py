@@ -28,7 +28,7 @@ class _MATree(TreeEnsemble):
         sums, alpha = split_targets(targets, self.alpha)
         weight = np.ones(len(matrix))
         tree, leaves = grow_tree(
-            BinnedFeatures(matrix, N_BINS),
+            BinnedFeatures(matrix, N_BINS, self._threads),
             sums,
             weight,
             self.max_depth,

@@ -1,5 +1,7 @@
 """Features as small integers, so that splits are found from histograms."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from numba import njit
 
@@ -13,15 +15,20 @@ class BinnedFeatures:
     and boosting moves them to the next once a tree has relied on them. `bins` is features x rows.
     """
 
-    def __init__(self, matrix: Floats, n_bins: int = 63) -> None:
+    def __init__(self, matrix: Floats, n_bins: int = 63, threads: int = 1) -> None:
         self.n_bins = n_bins
         # The edges after the last stay infinite: a split there parts present from missing.
         self.edges = np.full((matrix.shape[1], 256), np.inf)
+        self.bins: Ints = np.empty(matrix.shape[::-1], np.uint8)
         columns = np.ascontiguousarray(matrix.T)
-        for j, column in enumerate(columns):
-            edges = _edges(np.sort(column), n_bins)
+
+        def cut(j: int) -> None:
+            edges = _edges(np.sort(columns[j]), n_bins)
             self.edges[j, : len(edges)] = edges
-        self.bins: Ints = _assign(columns, self.edges, n_bins)
+            _assign(self.bins[j], columns[j], self.edges[j], n_bins)
+
+        with ThreadPoolExecutor(threads) as pool:
+            list((pool.map if threads > 1 else map)(cut, range(len(columns))))
 
 
 def _edges(ordered: Floats, n_bins: int) -> Floats:
@@ -35,13 +42,10 @@ def _edges(ordered: Floats, n_bins: int) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _assign(columns: Floats, edges: Floats, missing_bin: int) -> Ints:
-    bins = np.empty(columns.shape, np.uint8)
-    for j in range(columns.shape[0]):
-        for i in range(columns.shape[1]):
-            value, position = columns[j, i], np.uint64(0)
-            for step in range(7, -1, -1):
-                below = edges[j, position + np.uint64(2**step - 1)] < value
-                position += np.uint64(below) << np.uint64(step)
-            bins[j, i] = missing_bin if np.isnan(value) else position
-    return bins
+def _assign(bins: Ints, column: Floats, edges: Floats, missing_bin: int) -> None:
+    for i in range(len(column)):
+        value, position = column[i], np.uint64(0)
+        for step in range(7, -1, -1):
+            below = edges[position + np.uint64(2**step - 1)] < value
+            position += np.uint64(below) << np.uint64(step)
+        bins[i] = missing_bin if np.isnan(value) else position

@@ -9,7 +9,7 @@ from practica.models.trees.histogram import count_histogram
 from practica.models.trees.tree import Tree
 
 EMPTY = 1e-9  # Subtracting histograms can leave this much weight in an empty bin.
-THREADED_CELLS = 30_000
+THREADED_CELLS = 10_000
 MANY_CLASSES = 8  # From here on, adding to one class is quicker than adding to them all.
 ONLY_PRANGE = dict.fromkeys(
     ("comprehension", "numpy", "reduction", "setitem", "stencil", "fusion"), False
@@ -92,8 +92,12 @@ def _explained(left: Floats, extra: Floats, total: Floats, min_weight: float) ->
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _best_split(histogram: Floats, min_weight: float, alpha: float) -> tuple[int, int, bool, float]:
-    """The feature's position (or -1), the last bin to go left, where gaps go, and the gain."""
+def _best_split(
+    found: Floats, histogram: Floats, low: int, high: int, min_weight: float, alpha: float
+) -> None:
+    """Of the features from `low` to `high`. `found` gets the gain, the feature's position (or -1),
+    the last bin to go left, and whether gaps go left.
+    """
     n_bins, width = histogram.shape[1] - 2, histogram.shape[2]
     total, left, missing, nothing = np.zeros((4, width))
     for b in range(n_bins + 2):
@@ -103,7 +107,7 @@ def _best_split(histogram: Floats, min_weight: float, alpha: float) -> tuple[int
     for k in range(width - 1):
         unsplit += total[k] ** 2 / total[-1]
     best, best_feature, best_cut, best_left = unsplit * (1 + 1e-9) + 1e-12, -1, 0, False
-    for j in range(len(histogram)):
+    for j in range(low, high):
         penalty = alpha * histogram[j, n_bins, width - 1]
         for k in range(width):
             left[k], missing[k] = 0.0, histogram[j, n_bins, k] + histogram[j, n_bins + 1, k]
@@ -123,7 +127,7 @@ def _best_split(histogram: Floats, min_weight: float, alpha: float) -> tuple[int
                 score = _explained(left, missing, total, min_weight) - penalty
                 if score > best:
                     best, best_feature, best_cut, best_left = score, j, b, True
-    return best_feature, best_cut, best_left, best - unsplit
+    found[0], found[1], found[2], found[3] = best - unsplit, best_feature, best_cut, best_left
 
 
 @njit(cache=True, nogil=True)
@@ -169,7 +173,7 @@ def _grow(
     leaves, spare = np.zeros(bins.shape[1], np.int64), np.empty_like(rows)
     slots = min(max_depth, int(np.log2(len(rows) + 1))) + 2
     histograms = np.empty((slots, per_node, n_bins + 2, width))
-    subtract, n_nodes = per_node == len(features), 1
+    subtract, n_nodes, splits = per_node == len(features), 1, np.empty((threads, 4))
     # A node with fewer rows than this cannot fill two leaves.
     fewest = max(2 * (min_weight - EMPTY) / max(statistics[:, -1].max(), EMPTY), 2)
     # A node, its span of `rows`, its depth, and whether its histogram is yet to be counted.
@@ -198,7 +202,15 @@ def _grow(
                     for cell in range(len(sibling)):
                         sibling[cell] -= counted[cell]
             if len(own) >= fewest:
-                best, cut[node], gaps_left, gain[node] = _best_split(histogram, min_weight, alpha)
+                if threads > 1:
+                    for t in prange(threads):
+                        low, high = t * per_node // threads, (t + 1) * per_node // threads
+                        _best_split(splits[t], histogram, low, high, min_weight, alpha)
+                else:
+                    _best_split(splits[0], histogram, 0, per_node, min_weight, alpha)
+                split = splits[splits[:, 0].argmax()]
+                gain[node], best, cut[node] = split[0], int(split[1]), int(split[2])
+                gaps_left = split[3] > 0
         if best < 0 and alpha > 0 and not subtract and depth < max_depth:
             # The drawn features may all have had gaps, so the node draws again a few times.
             draws[node] += 1

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from practica.features.rules import holds
+from practica.names import CURRENT_PRACTICE
 from practica.orchestration.spreadsheet import write_restricted
 from practica.orchestration.steps.behavior import behavior_step_name
 from practica.orchestration.steps.cases import case_groupings, case_models
@@ -20,7 +21,7 @@ from practica.orchestration.steps.step import (
     Step,
     write_tables,
 )
-from practica.study import CURRENT_PRACTICE, Study
+from practica.study import Study
 
 if TYPE_CHECKING:
     from practica.orchestration.pipeline import Pipeline

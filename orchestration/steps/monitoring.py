@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from practica.names import CURRENT_PRACTICE
 from practica.orchestration.steps.evaluation import EVALUATION
 from practica.orchestration.steps.step import (
     CATALOGUE,
@@ -17,7 +18,7 @@ from practica.orchestration.steps.step import (
     Step,
     write_tables,
 )
-from practica.study import CURRENT_PRACTICE, Study
+from practica.study import Study
 
 if TYPE_CHECKING:
     from practica.orchestration.pipeline import Pipeline
@@ -101,7 +102,7 @@ def _since_last_run(pipeline: "Pipeline") -> pd.DataFrame:
     """Each policy's whole effective sample size. It alerts if that halves or support is lost."""
     from practica.reports.monitors import as_table
 
-    now, rows = pipeline.tables([EVALUATION])["policy_values"], []
+    now, rows = pipeline.tables([EVALUATION], only=["policy_values"])["policy_values"], []
     runs = pipeline.history.table("runs", "delivery")
     past = pipeline.history.table("policy_values", "policy", "ess", "verdict").merge(runs)
     past = past[past["delivery"] != pipeline.delivery].drop_duplicates("policy", keep="last")

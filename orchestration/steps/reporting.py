@@ -44,11 +44,9 @@ def _report(pipeline: "Pipeline", folder: Path) -> Metadata:
     from practica.reports.prototype_page import render_prototypes
     from practica.reports.study_report import render_report
 
-    step, query, out = pipeline.steps[REPORT], pipeline.transformation.query, folder / "published"
-    tables = pipeline.tables(step.after)
-    tables |= {
-        name: query(f"from {name} order by all") for name in step.tables[len(FEATURE_TABLES) :]
-    }
+    step, out = pipeline.steps[REPORT], folder / "published"
+    whole = {name: f"from {name} order by all" for name in step.tables[len(FEATURE_TABLES) :]}
+    tables = pipeline.tables(step.after) | pipeline.transformation.queries(**whole)
     page = Page(
         pipeline.study,
         tables,

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from practica.models.evaluation.diagnostics import PROPENSITY_EDGES, WEIGHT_EDGES
+from practica.names import CURRENT_PRACTICE
 from practica.reports.figures import policies as figures
 from practica.reports.headline import interval, with_interval
 from practica.reports.page import Page, number, percent
-from practica.study import CURRENT_PRACTICE
 
 SHOWN_CASES = 10
 GAIN = "Gain (95% interval)"

@@ -69,38 +69,30 @@ def test_a_run_connects_nowhere_and_writes_only_to_its_folder(first):
     assert os.listdir(places["HOME"]) == []  # noqa: PTH208
 
 
-def test_kill_9_in_each_layer_leaves_the_last_results(grown):
-    before = published(grown)
-    layers = [
-        "staged",
-        "dbt/compiled",
-        "steps/behavior_tree",
-        "steps/policy_values",
-        "steps/report",
-    ]
-    for fatal in [*(f"out/work/{layer}" for layer in layers), "out/warehouse.duckdb"]:
-        assert exit_code(run_until_killed, grown, fatal) == -9, fatal
-        assert published(grown) == before
-    run_study(grown / "study.yaml", grown / "out")
-    assert query(grown / "out", "select count(*) from cohort")[1] == [(200,)]
-    assert "200 patients" in (grown / "out" / "report.html").read_text()
-
-
-def test_a_full_disk_and_a_cut_file_leave_the_last_results(grown):
+def test_a_full_disk_a_cut_file_and_kill_9_in_each_layer_leave_the_last_results(grown):
     before, whole = published(grown), (grown / "visits.csv").read_text()
 
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (len(before[0]) // 2, -1))
+
+    (grown / "visits.csv").write_text("\n".join(whole.split("\n")[:301]))
+    with pytest.raises(DataCheckError, match="it has 300 rows, and had 450"):
+        run_study(grown / "study.yaml", grown / "out")
+    assert published(grown) == before
+
+    (grown / "visits.csv").write_text(whole)
+    steps = (f"work/steps/{name}" for name in ("behavior_tree", "policy_values", "report"))
+    for fatal in ("work/staged", "work/dbt/compiled", *steps, "warehouse.duckdb"):
+        assert exit_code(run_until_killed, grown, f"out/{fatal}") == -9, fatal
+        assert published(grown) == before
 
     command = [PRACTICA, "run", "study.yaml", "--out", "out"]
     result = subprocess.run(
         command, cwd=grown, capture_output=True, text=True, preexec_fn=small_disk
     )
     assert (result.returncode, "Traceback" in result.stderr) == (2, False), result.stderr
-    (grown / "visits.csv").write_text("\n".join(whole.split("\n")[:301]))
-    with pytest.raises(DataCheckError, match="it has 300 rows, and had 450"):
-        run_study(grown / "study.yaml", grown / "out")
     assert published(grown) == before
-    (grown / "visits.csv").write_text(whole)
+
     run_study(grown / "study.yaml", grown / "out")
     assert query(grown / "out", "select count(*) from cohort")[1] == [(200,)]
+    assert "200 patients" in (grown / "out" / "report.html").read_text()

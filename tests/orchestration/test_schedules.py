@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
@@ -23,11 +22,8 @@ VALUES = "from policy_values order by policy, estimator"
 
 def test_a_schedule_fires_under_both_and_they_agree_with_the_command_line(tmp_path):
     clinic_visits(500).to_csv(tmp_path / "visits.csv", index=False)
-    # Every second minute from the next but one, so that few runs pile up.
-    now = datetime.now(UTC)
-    cron = ",".join(str((now + timedelta(minutes=m)).minute) for m in (1, 3, 5, 7)) + " * * * *"
     study = write_study(
-        tmp_path, VISITS, policies=POLICIES, schedule={"cron": cron, "on_new_files": "wait"}
+        tmp_path, VISITS, policies=POLICIES, schedule={"cron": "* * * * *", "on_new_files": "wait"}
     )
     dagster, prefect = tmp_path / "dagster", tmp_path / "prefect"
     run_study(study, dagster, "trajectories")

@@ -1,4 +1,4 @@
-"""The real Dagster and Evidently servers, on loopback."""
+"""The real Dagster server, on loopback."""
 
 from practica.orchestration.query import query
 from practica.orchestration.run import run_study
@@ -56,12 +56,3 @@ def test_an_asset_is_materialised_through_the_uis_api(tmp_path):
         wait_for(lambda: runs()[0]["status"] in ("SUCCESS", "FAILURE"))
         assert runs() == [{"status": "SUCCESS"}] * 2
     assert query(out, "select distinct model from behavior_scores")[1] == [("tree",)]
-
-
-def test_the_evidently_ui_has_a_report_per_period(tmp_path):
-    clinic_visits(300).to_csv(tmp_path / "visits.csv", index=False)
-    out = run_study(write_study(tmp_path, VISITS), tmp_path / "out").workspace.root
-    with serving("monitor", out) as ask:
-        (project,) = wait_for(lambda: ask("api/projects"))
-        assert project["name"] == "test"
-        assert len(ask(f"api/projects/{project['id']}/snapshots")) == 3

@@ -1,27 +1,35 @@
-"""What the report and its exports must not show."""
+"""The shareable outputs: the report, its exports and the Evidently pages."""
+
+import shutil
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from practica.orchestration.run import run_study
+from servers import serving, wait_for
 from support import VISITS, clinic_visits, write_study
 
 
-def test_nothing_that_few_patients_share_is_shown(tmp_path):
-    visits = clinic_visits(300)
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder, visits = tmp_path_factory.mktemp("few"), clinic_visits(300)
     patient = visits.index // 3
     visits["site"] = np.select([patient < 3, patient < 40], ["Tinyville", "north"], "south")
     visits["frail"] = (patient >= 2) * 1
     visits.loc[patient.isin([10, 11, 12, 13]), "therapy"] = "=orphan"
     visits.loc[patient == 20, "age"] = 17
-    visits.to_csv(tmp_path / "visits.csv", index=False)
+    visits.to_csv(folder / "visits.csv", index=False)
     source = VISITS | {"covariates": ["age", "cdai", "site", "frail"]}
     settings = {
         "cohort": [{"name": "Adult", "sql": "age >= 18"}],
         "policies": [{"kind": "most_common"}],
         "behavior_models": ["tree", "logistic"],
     }
-    out = run_study(write_study(tmp_path, source, **settings), tmp_path / "out").workspace.root
+    return run_study(write_study(folder, source, **settings), folder / "out").workspace.root
+
+
+def test_nothing_that_few_patients_share_is_shown(out):
     shared = [out / "report.html", *out.glob("exports/*"), *out.glob("monitors/*/snapshots/*")]
     for word in ("Tinyville", "orphan", "300 patients"):
         assert [file.name for file in shared if word in file.read_text()] == []
@@ -33,13 +41,19 @@ def test_nothing_that_few_patients_share_is_shown(tmp_path):
     ]
 
 
-def test_a_users_own_files_survive_publishing(tmp_path):
-    clinic_visits(40).to_csv(tmp_path / "visits.csv", index=False)
-    study = write_study(tmp_path, VISITS, policies=[])
-    exports = run_study(study, tmp_path / "out").workspace.exports
+def test_the_evidently_ui_has_a_report_per_period(out):
+    with serving("monitor", out) as ask:
+        (project,) = wait_for(lambda: ask("api/projects"))
+        assert project["name"] == "test"
+        assert len(ask(f"api/projects/{project['id']}/snapshots")) == 3
+
+
+def test_a_users_own_files_survive_publishing(out, tmp_path):
+    folder = shutil.copytree(out.parent, tmp_path / "copy")
+    exports = folder / "out" / "exports"
     (exports / "my figure.svg").write_text("mine")
     assert (exports / "cohort_flow.svg").exists()
-    run_study(write_study(tmp_path, VISITS, policies=[], seed=1), tmp_path / "out", "features")
+    run_study(write_study(folder, VISITS, policies=[], seed=1), folder / "out", "features")
     assert [file.name for file in exports.glob("*.*g")] == ["my figure.svg"]
 
 
