@@ -36,7 +36,7 @@ from practica.models.simulators.tabular import small_process
 from practica.study import Study
 from practica.transforms.transformation import Transformation
 
-SEED, FOLDS = 2027, 3
+SEED, FOLDS, PATIENCE = 2027, 3, 400
 ONE_THREAD = os.environ | dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"
 )
@@ -66,7 +66,13 @@ def _answer(command: list[Any], folder: str) -> dict[str, Any]:
     if not shutil.which(command[0]):
         print(f"{command[0]} is absent, so its peer is not timed.", file=sys.stderr)
         return {}
-    done = subprocess.run(command, cwd=folder, env=ONE_THREAD, capture_output=True, text=True)
+    try:
+        done = subprocess.run(
+            command, cwd=folder, env=ONE_THREAD, capture_output=True, text=True, timeout=PATIENCE
+        )
+    except subprocess.TimeoutExpired:
+        print(f"The peer was stopped after {PATIENCE} s.", file=sys.stderr)
+        return {}
     if done.returncode:
         print(f"The peer is absent or failed: {done.stderr[-600:]}", file=sys.stderr)
         return {}

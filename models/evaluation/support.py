@@ -1,6 +1,7 @@
 """The gates that a policy's diagnostics must pass before its estimate is read."""
 
 from dataclasses import dataclass
+from math import ceil
 
 from practica.models.evaluation.diagnostics import Diagnostics
 
@@ -25,7 +26,7 @@ def shortfall(found: Diagnostics, min_ess: float, estimated: bool = True) -> Sho
     """The first gate that fails. Known propensities skip the gates on the propensity model."""
     closer = "Change fewer decisions, shorten the horizon, or add patients."
     if found.ess < min_ess - 1e-6:
-        size = int(found.ess + 1e-6)
+        size = min(round(found.ess), ceil(min_ess) - 1)
         return Shortfall(
             f"The effective sample size is {size:,}, below the floor of {min_ess:g}.", closer
         )
