@@ -99,7 +99,7 @@ def history(data: Any) -> dict[str, Any]:
 
 
 def networks(data: Any) -> dict[str, Any]:
-    """With inpole's own defaults, but for a patience of 5 epochs like ours, and no plots."""
+    """With inpole's own defaults, and no plots. Its tree is too slow to train to the end."""
     inpole, pipeline, found = import_module("inpole"), import_module("inpole.pipeline"), {}
     import_module("inpole.models.models").plot_save_stats = lambda *_, **__: None
     loaders = import_module("inpole.data.utils")
@@ -132,7 +132,7 @@ def networks(data: Any) -> dict[str, Any]:
                 **settings,
                 lr=0.01,
                 batch_size=32,
-                max_epochs=50,
+                max_epochs=50 if name == "prototypes" else 3,
                 monitor="loss",
                 epoch_scoring="accuracy",
             )

@@ -59,7 +59,7 @@ def recommend(folder: Path, data: Path, policy: str) -> pd.DataFrame:
     last = ~patients.duplicated(keep="last").to_numpy()
     rows = [(patient, "", 1.0, OUTSIDE, "") for patient in everyone[~everyone.isin(patients)]]
     if rows:
-        announce(f"{len(rows)} patients' latest visits are outside the cohort, so get usual care.")
+        announce(f"Patients whose latest visit is outside the cohort get usual care: {len(rows)}.")
     if not last.any():
         return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -69,7 +69,7 @@ def recommend(folder: Path, data: Path, policy: str) -> pd.DataFrame:
     warnings[latest["stage"] > horizon] += "; this stage lies beyond those that were evaluated"
     warnings = warnings.str.removeprefix("; ")
     if flagged := (warnings != "").sum():
-        announce(f"{flagged} patients' states are unlike any evaluated. --explain says how.")
+        announce(f"Patients whose state is unlike any evaluated: {flagged}. --explain says how.")
     shares, labels = np.column_stack([advice, usual_care(advice)]), [*advise.actions, ""]
     notes = zip(advise.reasons(states, names)[last], warnings, strict=True)
     advised = [

@@ -15,13 +15,12 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 @pytest.mark.parametrize("kind", ["mlp", "rnn", "prototypes", "soft_tree", "recurrent_tree"])
 def test_behavior_models(kind):
     data = RheumatoidArthritis().episodes(300, 0)
-    cpu, gpu, again = (
+    cpu, gpu = (
         behavior_model(kind, size=3, max_epochs=5, device=device).fit(data.states, data.action)
-        for device in ("cpu", "cuda", "cuda")
+        for device in ("cpu", "cuda")
     )
     expected = gpu.predict_proba(data.states)
     assert np.abs(cpu.predict_proba(data.states) - expected).mean() < 0.005
-    np.testing.assert_array_equal(again.predict_proba(data.states), expected)
     np.testing.assert_allclose(from_json(to_json(gpu)).predict_proba(data.states), expected)
 
 

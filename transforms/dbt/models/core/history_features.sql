@@ -38,7 +38,7 @@ select
     {% for aggregate in history.aggregates | unique if types[covariate.name] not in ('VARCHAR', 'BOOLEAN') -%}
     {% set value = aggregate ~ '(' ~ column ~ '::double) over so_far' -%}
     {#- Rounding keeps the order of floating-point sums from showing. #}
-    {{ value if aggregate in ('min', 'max') else 'round(' ~ value ~ ', 9)' }}
+    {{ value if aggregate in ('min', 'max') else 'round(' ~ value ~ ' * 1e9) / 1e9' }}
         as {{ name(covariate.name ~ '__' ~ aggregate) }},
     {% endfor -%}
     {% endfor -%}
