@@ -10,11 +10,24 @@ spans as (
     group by stay_id
 ),
 
+-- Numbers are far quicker to group by than names.
+wanted as (
+    select concept, carry_hours, number, kind = 'sum' as is_summed
+    from (select concept, carry_hours from {{ ref('dictionary') }})
+    join (
+        values ('', 0, '')
+        {%- for concept in concepts %},
+        ({{ text(concept.name) }}, {{ loop.index }}, {{ text(concept.kind) }})
+        {%- endfor %}
+    ) as numbered (concept, number, kind) using (concept)
+),
+
 -- A value enters the first decision after it is known, and stays while it is fresh enough.
 reach as (
     select
         stay_id,
-        concept,
+        number,
+        is_summed,
         charted_at,
         value,
         unnest(generate_series(
@@ -25,7 +38,7 @@ reach as (
         )) as stage
     from {{ ref('measurements') }}
     join spans using (stay_id)
-    join {{ ref('dictionary') }} using (concept)
+    join wanted using (concept)
     where known_at < last_time and charted_at + {{ hours('carry_hours') }} >= first_time
 ),
 
@@ -33,21 +46,27 @@ summarised as (
     select
         stay_id,
         stage,
-        concept,
-        arg_max(value, (charted_at, value)) as last_value,
-        max(charted_at) as measured_at,
-        round(sum(value), 6) as sum_value
+        number,
+        if(is_summed, round(sum(value), 6), arg_max(value, (charted_at, value))) as value,
+        max(charted_at) as measured_at
     from reach
-    group by all
+    group by stay_id, stage, number, is_summed
+),
+
+wide as (
+    from summarised pivot (
+        max(value) as value, max(measured_at) as measured
+        for number in ({{ range(concepts | length + 1) | join(', ') }})
+        group by stay_id, stage
+    )
 )
 
 select
     stay_id,
     stage,
     {% for concept in concepts -%}
-    max({{ concept.kind }}_value) filter (concept = {{ text(concept.name) }}) as {{ name(concept.name) }},
-    max(measured_at) filter (concept = {{ text(concept.name) }}) as {{ name(concept.name ~ '__measured') }},
+    wide."{{ loop.index }}_value" as {{ name(concept.name) }},
+    wide."{{ loop.index }}_measured" as {{ name(concept.name ~ '__measured') }},
     {% endfor %}
 from grid
-left join summarised using (stay_id, stage)
-group by stay_id, stage
+left join wide using (stay_id, stage)
