@@ -52,7 +52,7 @@ def policy_settings(policy: Policy, study: Study) -> list[Any]:
     settings: list[Any] = [policy, study.contraindications]
     if policy.kind not in FIXED:
         returns = study.evaluation.model_dump(include={"discount", "per_stage", "death_reward"})
-        settings += [study.horizon, returns, study.outcomes, study.seed]
+        settings += [study.horizon, returns, study.outcomes, study.seed, study.min_cell_size]
     return settings + [study.evaluation.min_ess] * (policy.kind == "amended_practice")
 
 

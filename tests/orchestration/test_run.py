@@ -10,10 +10,13 @@ import pandas as pd
 import pytest
 
 from practica.errors import DataCheckError, InputError
+from practica.orchestration.pipeline import Pipeline
 from practica.orchestration.query import query
 from practica.orchestration.recommend import recommend
 from practica.orchestration.run import run_study
 from practica.orchestration.spreadsheet import to_csv
+from practica.study_file import load_study
+from practica.workspace import Workspace
 from support import VISITS, clinic_visits, practica, write_study
 
 LABEL = "<b>=B$1$"
@@ -140,6 +143,18 @@ def test_only_what_depends_on_a_change_is_recomputed(copy):
     published = set(table(copy, "select table_name from duckdb_tables()")["table_name"])
     assert not published & {"history_features", "policy_values", "monitoring"}
     assert not (copy / "out" / "report.html").exists()
+
+
+@pytest.mark.parametrize("kind", ["amended_practice", "decision_list"])
+def test_a_list_is_derived_again_when_the_smallest_cell_changes(kind, tmp_path):
+    registry().to_csv(tmp_path / "visits.csv", index=False)
+
+    def fingerprint(size):
+        study = write_study(tmp_path, VISITS, policies=[{"kind": kind}], min_cell_size=size)
+        pipeline = Pipeline(load_study(study), Workspace.create(tmp_path / "out"))
+        return pipeline.fingerprint(f"policy_{kind}")
+
+    assert fingerprint(5) == fingerprint(5) != fingerprint(11)
 
 
 def test_a_failed_check_exits_3_and_leaves_the_last_results(copy):
