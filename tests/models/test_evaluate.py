@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
+from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 from practica.errors import InputError
@@ -56,7 +57,9 @@ def test_fitted_q_evaluation_matches_exact_tabular_values():
         assert values[estimator] == pytest.approx(process.true_value(by_state), abs=1e-5)
 
 
-@pytest.mark.parametrize("regressor", [None, "network"])
+@pytest.mark.parametrize(
+    "regressor", [None, "network", MLPRegressor(hidden_layer_sizes=(16,), random_state=0, tol=1e-3)]
+)
 def test_every_estimator_is_near_the_truth_of_a_random_process(regressor):
     process = small_process(deterministic=False)
     result = evaluate(process.episodes(4000), {"p": by_state}, q_regressor=regressor, **QUICK)

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from practica.errors import InputError
-from practica.orchestration.query import query
 from practica.orchestration.recommend import recommend
 from practica.orchestration.simulate import load_simulator, write_simulation
 from practica.study_file import load_study
@@ -64,7 +63,8 @@ def test_the_queries_in_the_docs_run(demo):
     queries = [*blocks("warehouse", "sql"), *blocks("features", "sql")]
     assert len(queries) >= 3
     for sql in queries:
-        assert query(demo[0] / "practica-demo", sql)[1]
+        result = practica("query", demo[0] / "practica-demo", sql)
+        assert (result.returncode, result.stdout.count("\n") > 2) == (0, True), result.stderr
 
 
 def episodes_of(study_file):

@@ -1,7 +1,5 @@
 """The shareable outputs: the report, its exports and the Evidently pages."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,12 +46,13 @@ def test_the_evidently_ui_has_a_report_per_period(out):
         assert len(ask(f"api/projects/{project['id']}/snapshots")) == 3
 
 
-def test_a_users_own_files_survive_publishing(out, tmp_path):
-    folder = shutil.copytree(out.parent, tmp_path / "copy")
-    exports = folder / "out" / "exports"
+def test_a_users_own_files_survive_publishing(tmp_path):
+    clinic_visits(40).to_csv(tmp_path / "visits.csv", index=False)
+    study = write_study(tmp_path, VISITS, policies=[])
+    exports = run_study(study, tmp_path / "out").workspace.exports
     (exports / "my figure.svg").write_text("mine")
     assert (exports / "cohort_flow.svg").exists()
-    run_study(write_study(folder, VISITS, policies=[], seed=1), folder / "out", "features")
+    run_study(write_study(tmp_path, VISITS, policies=[], seed=1), tmp_path / "out", "features")
     assert [file.name for file in exports.glob("*.*g")] == ["my figure.svg"]
 
 
