@@ -1,9 +1,11 @@
 """Where independent pieces of a job run: here by default, or on whatever a caller provides."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
+
+from practica.models.learners.progress import counted
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -12,9 +14,9 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 _mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of every item, in order. It may run in another thread or process."""
-    return list(_mapper.get()(function, items))
+    return list(counted(_mapper.get()(function, items), len(items)))
 
 
 @contextmanager
