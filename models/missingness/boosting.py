@@ -1,35 +1,22 @@
 """Missingness-avoiding gradient boosting."""
 
-from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
 import numpy as np
 from numba import njit
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 
 from practica.models.data.arrays import Floats, Ints
 from practica.models.learners.trees.binning import BinnedFeatures
 from practica.models.learners.trees.boosting import boosting_rounds
 from practica.models.learners.trees.grower import grow_tree
-from practica.models.learners.trees.tree import Tree
+from practica.models.learners.trees.losses import Descent, Odds, Shares, Squares
 from practica.models.missingness.ensemble import N_BINS, TreeEnsemble
 from practica.models.missingness.estimator import Classifier, Regressor
 
 LEAF_PENALTY = 1.0  # Added to a leaf's curvature, so that a pure leaf's step stays finite.
-
-
-class _TrainingLoss:
-    """Log loss for shares and squared error for numbers. No row is held out."""
-
-    def __init__(self, targets: Floats, link: Callable[[Floats], Floats], shares: bool) -> None:
-        self.targets, self.link, self.shares = targets, link, shares
-        self.weight: Floats = np.ones(len(targets))
-
-    def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
-        expected = self.link(scores)
-        curvature = expected * (1 - expected) if self.shares else self.weight[:, None]
-        return self.targets - expected, curvature, np.nan
 
 
 class _MABoosting(TreeEnsemble):
@@ -51,48 +38,42 @@ class _MABoosting(TreeEnsemble):
 
     def _fit(self, matrix: Floats, targets: Floats) -> None:
         binned = BinnedFeatures(matrix, N_BINS, self._threads)
-        mean, scale = targets.mean(axis=0), 1.0
+        mean, weight = targets.mean(axis=0), np.ones(len(matrix))
+        scale = 1.0 if is_classifier(self) else float(targets.std()) or 1.0
+        descent: Descent
         if not is_classifier(self):
-            self.start_, scale = mean, float(targets.std()) or 1.0
+            self.start_, descent = mean, Squares((targets - mean) / scale)
         elif len(mean) == 2:
-            self.start_, targets = np.log(mean[1:] / mean[0]), targets[:, 1:].copy()
+            self.start_ = np.log(mean[1:] / mean[0])
+            descent = Odds(targets[:, 1], self.start_)
         else:
             self.start_ = np.log(mean)
-        loss = _TrainingLoss(targets, self._link, is_classifier(self))
-
-        def grow(residual: Floats) -> tuple[Tree, Ints]:
-            return grow_tree(
-                binned,
-                residual if scale == 1 else residual / scale,
-                loss.weight,
-                self.max_depth,
-                self.min_samples_leaf,
-                alpha=self.alpha / scale**2,
-                threads=self._threads,
-            )
-
+            descent = Shares(targets, weight, np.broadcast_to(self.start_, targets.shape))
+        grow = partial(
+            grow_tree,
+            binned,
+            weight=weight,
+            max_depth=self.max_depth,
+            min_weight=self.min_samples_leaf,
+            alpha=self.alpha / scale**2,
+            threads=self._threads,
+        )
         self.trees_ = []
-        gaps = [np.flatnonzero(column == N_BINS) for column in binned.bins]
-        start = np.tile(self.start_, (len(matrix), 1))
-        rounds = boosting_rounds(loss, start, grow, self.learning_rate, LEAF_PENALTY)
-        for tree, step, leaves, *_ in islice(rounds, self.n_estimators):
-            self.trees_.append((tree, step))
+        gaps = [np.flatnonzero(column == N_BINS).astype(np.uint32) for column in binned.bins]
+        rounds = boosting_rounds(descent, grow, self.learning_rate, LEAF_PENALTY)
+        for tree, step, leaves in islice(rounds, self.n_estimators):
+            self.trees_.append((tree, step * scale))
             for j in set(tree.feature.tolist()) - {-1} if self.alpha else ():
                 if len(gaps[j]):
                     gaps[j] = _forgive(binned.bins[j], gaps[j], leaves, tree.feature, tree.left, j)
 
-    def _link(self, scores: Floats) -> Floats:
-        if not is_classifier(self):
-            return scores
-        if len(self.classes_) != 2:
-            return np.asarray(softmax(scores, axis=1))
-        # In single precision the exponential is several times as fast.
-        return np.asarray(1 / (1 + np.exp(np.negative(scores, dtype=np.float32).clip(max=80))))
-
     def _expected(self, matrix: Floats) -> Floats:
-        expected = self._link(self.start_ + super()._expected(matrix)).astype(float)
-        binary = is_classifier(self) and len(self.classes_) == 2
-        return np.hstack([1 - expected, expected]) if binary else expected
+        scores = self.start_ + super()._expected(matrix)
+        if not is_classifier(self):
+            return np.asarray(scores)
+        if len(self.classes_) == 2:
+            return np.asarray(expit(np.hstack([-scores, scores])))
+        return np.asarray(softmax(scores, axis=1))
 
 
 @njit(cache=True, nogil=True)
@@ -101,12 +82,13 @@ def _forgive(column: Ints, gaps: Ints, leaves: Ints, feature: Ints, left: Ints, 
 
     Returns the others.
     """
-    needed, n_left = np.zeros(len(feature), np.uint8), 0
+    needed, n_left = np.zeros(len(feature), np.uint8), np.uint64(0)
     for node in np.flatnonzero(feature >= 0):
         needed[left[node]] = needed[left[node] + 1] = needed[node] | (feature[node] == j)
     for row in gaps:
-        column[row], gaps[n_left] = N_BINS + needed[leaves[row]], row
-        n_left += 1 - needed[leaves[row]]
+        relied = needed[np.uint64(leaves[row])]
+        column[row], gaps[n_left] = N_BINS + relied, row
+        n_left += np.uint64(1 - relied)
     return gaps[:n_left]
 
 

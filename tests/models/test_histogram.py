@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from practica.models.learners.trees.histogram import count_histogram
+from practica.models.learners.trees.histogram import ROW_BLOCK, count_histogram, padded
 
 
-@pytest.mark.parametrize("width", [1, 2, 3, 4, 7])
+@pytest.mark.parametrize("width", [1, 2, 3, 4, 7, 8, 9, 12, 26])
 def test_the_vector_additions_equal_numpys(width):
     rng = np.random.default_rng(width)
     bins, statistics = rng.integers(8, size=(5, 60), dtype=np.uint8), rng.normal(size=(60, width))
@@ -21,6 +21,20 @@ def test_the_vector_additions_equal_numpys(width):
     count_histogram(found, bins, statistics, rows, np.arange(5))
     for j in range(5):
         np.add.at(expected[j], bins[j, rows], statistics[rows])
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("outputs", [1, 2, 4, 7, 8, 10, 16, 25])
+def test_the_weight_comes_last_over_several_blocks_of_rows(outputs):
+    rng, n = np.random.default_rng(outputs), 3 * ROW_BLOCK
+    bins, sums = rng.integers(8, size=(9, n), dtype=np.uint8), rng.normal(size=(n, outputs))
+    rows, weight = np.flatnonzero(rng.random(n) < 0.8).astype(np.uint32), rng.random(n)
+    features, expected = np.uint32([8, 0, 3, 4, 6]), np.zeros((5, 8, padded(outputs + 1)))
+    found = np.full_like(expected, np.nan)
+    count_histogram(found, bins, sums, rows, features, weight)
+    for own, j in zip(expected, features, strict=True):
+        np.add.at(own[:, :outputs], bins[j, rows], sums[rows])
+        np.add.at(own[:, -1], bins[j, rows], weight[rows])
     assert found == pytest.approx(expected)
 
 

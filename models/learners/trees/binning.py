@@ -6,6 +6,10 @@ import numpy as np
 from numba import njit
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.learners.trees.tree import Tree
+
+# The matrix is read in tiles that stay in cache, and no copy of the whole is made.
+COLUMNS, ROWS = 16, 1024
 
 
 class BinnedFeatures:
@@ -20,15 +24,33 @@ class BinnedFeatures:
         # The edges after the last stay infinite: a split there parts present from missing.
         self.edges = np.full((matrix.shape[1], 256), np.inf)
         self.bins: Ints = np.empty(matrix.shape[::-1], np.uint8)
-        columns = np.ascontiguousarray(matrix.T)
 
-        def cut(j: int) -> None:
-            edges = _edges(np.sort(columns[j]), n_bins)
-            self.edges[j, : len(edges)] = edges
-            _assign(self.bins[j], columns[j], self.edges[j], n_bins)
+        def cut(first: int) -> None:
+            for j, column in enumerate(_columns(matrix[:, first : first + step]), first):
+                edges = _edges(np.sort(column), n_bins)
+                self.edges[j, : len(edges)] = edges
+                _assign(self.bins[j], column, self.edges[j], n_bins)
 
+        step = max(min(COLUMNS, -(-matrix.shape[1] // (2 * threads))), 1)
         with ThreadPoolExecutor(threads) as pool:
-            list((pool.map if threads > 1 else map)(cut, range(len(columns))))
+            list((pool.map if threads > 1 else map)(cut, range(0, matrix.shape[1], step)))
+
+    def leaves(self, tree: Tree) -> Ints:
+        """`tree.leaves` of the binned matrix, for a tree of under 256 nodes grown on these bins."""
+        leaves: Ints = np.zeros(self.bins.shape[1], np.uint8)
+        splits = tree.feature, tree.threshold, tree.missing_left, tree.left
+        _descend(leaves, self.bins, self.edges, self.n_bins, *splits)
+        return leaves
+
+
+def _columns(matrix: Floats) -> Floats:
+    """The transpose, with each row contiguous."""
+    if matrix.T.flags.c_contiguous:
+        return matrix.T
+    columns = np.empty(matrix.shape[::-1], matrix.dtype)
+    for first in range(0, len(matrix), ROWS):
+        columns[:, first : first + ROWS] = matrix[first : first + ROWS].T
+    return columns
 
 
 def bins_of(column: Floats, edges: Floats, n_bins: int) -> Ints:
@@ -50,12 +72,38 @@ def _edges(ordered: Floats, n_bins: int) -> Floats:
 
 @njit(cache=True, nogil=True)
 def _assign(bins: Ints, column: Floats, edges: Floats, missing_bin: int) -> None:
-    for i in range(len(column)):
-        value, position = column[i], np.uint64(0)
-        for step in range(7, -1, -1):
-            below = edges[position + np.uint64(2**step - 1)] < value
-            position += np.uint64(below) << np.uint64(step)
-        bins[i] = missing_bin if np.isnan(value) else position
+    """Bisection, a step at a time for many rows, so that no row waits for its last step."""
+    powers = int(np.log2(missing_bin)) + 1
+    for first in range(0, len(column), ROWS):
+        found, values = bins[first : first + ROWS], column[first : first + ROWS]
+        found[:] = 0
+        for power in range(powers - 1, -1, -1):
+            limits = edges[2**power - 1 :]
+            for i in range(len(values)):
+                found[i] |= np.uint8(limits[found[i]] < values[i]) << power
+        for i in range(len(values)):
+            found[i] = missing_bin if np.isnan(values[i]) else found[i]
+
+
+@njit(cache=True, nogil=True)
+def _descend(
+    leaves: Ints,
+    bins: Ints,
+    edges: Floats,
+    n_bins: int,
+    feature: Ints,
+    threshold: Floats,
+    missing_left: Ints,
+    left: Ints,
+) -> None:
+    """Each split is put to every row: in bytes, that is quicker than following each row's path."""
+    for node in np.flatnonzero(feature >= 0):
+        column, here, child = bins[feature[node]], np.uint8(node), np.uint8(left[node])
+        cut = np.uint8(min((edges[feature[node]] <= threshold[node]).sum(), n_bins))
+        stop = np.uint8(n_bins - 1 if missing_left[node] else 255)
+        for i in range(len(leaves)):
+            goes_right = (column[i] >= cut) & (column[i] <= stop)
+            leaves[i] = np.uint8(child + goes_right) if leaves[i] == here else leaves[i]
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from numba import njit
@@ -10,6 +10,7 @@ from numba import njit
 from practica.models.data.arrays import Floats, Ints
 from practica.models.learners.trees.binning import BinnedFeatures
 from practica.models.learners.trees.grower import grow_tree
+from practica.models.learners.trees.losses import Descent, Shares
 from practica.models.learners.trees.tree import Tree
 
 # These models are fitted many times in a run, so steps are long and the held-out loss stops them.
@@ -40,85 +41,107 @@ class CrossEntropy:
     def of(self, shares: Floats) -> float:
         return float(-self.held_out[self.cells] @ np.log(shares[self.cells] + 1e-12))
 
-    def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
-        shares = np.exp(scores - scores.max())
-        return *_slopes(shares, self.seen, self.weight), self.of(shares)
+
+class _Counted(Shares):
+    def __init__(self, objective: CrossEntropy, start: Floats) -> None:
+        super().__init__(objective.seen, objective.weight, start)
+        self.objective = objective
+
+    @property
+    def loss(self) -> float:
+        return self.objective.of(self.shares)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _slopes(odds: Floats, seen: Floats, weight: Floats) -> tuple[Floats, Floats]:
-    """The negative gradient and the curvature. The odds become shares, in place."""
-    gradient, curvature = np.empty(odds.shape), np.empty(odds.shape)
-    for i in range(len(odds)):
-        total = 0.0
-        for k in range(odds.shape[1]):
-            total += odds[i, k]
-        for k in range(odds.shape[1]):
-            odds[i, k] /= total
-            expected = odds[i, k] * weight[i]
-            gradient[i, k], curvature[i, k] = seen[i, k] - expected, expected * (1 - odds[i, k])
-    return gradient, curvature
+class _Assessed:
+    """The descent of any `Objective`."""
+
+    def __init__(self, objective: Objective, start: Floats) -> None:
+        self.objective, self.scores = objective, start.astype(float, order="C")
+        self.gradient, self.curvature, self.loss = objective.assess(self.scores)
+
+    def totals(self, tree: Tree, leaves: Ints) -> tuple[Floats, Floats]:
+        return tree.totals(leaves, self.gradient), tree.totals(leaves, self.curvature)
+
+    def move(self, step: Floats, leaves: Ints) -> None:
+        _add_steps(self.scores, step, leaves)
+        self.gradient, self.curvature, self.loss = self.objective.assess(self.scores)
 
 
-class Round(NamedTuple):
-    """A tree, what its nodes add, each row's leaf, and the scores and held-out loss after it."""
-
-    tree: Tree
-    step: Floats
-    leaves: Ints
-    scores: Floats
-    loss: float
+@njit(cache=True, nogil=True)
+def _add_steps(scores: Floats, step: Floats, leaves: Ints) -> None:
+    for i, leaf in enumerate(leaves):
+        for k in range(scores.shape[1]):
+            scores[i, k] += step[leaf, k]
 
 
 def boosting_rounds(
-    objective: Objective,
-    scores: Floats,
+    descent: Descent,
     grow: Callable[[Floats], tuple[Tree, Ints]],
     learning_rate: float,
     leaf_penalty: float,
-) -> Iterator[Round]:
-    """Newton boosting, without end. `grow` fits a tree to the gradient and places every row."""
-    gradient, curvature, _ = objective.assess(scores)
+) -> Iterator[tuple[Tree, Floats, Ints]]:
+    """Newton boosting, without end: each tree, what its nodes add, and each row's leaf.
+
+    `grow` fits a tree to the gradient and places every row.
+    """
     while True:
-        tree, leaves = grow(gradient)
-        step = tree.totals(leaves, gradient) / (tree.totals(leaves, curvature) + leaf_penalty)
-        step *= learning_rate
-        scores = scores + step.take(leaves, axis=0)
-        gradient, curvature, loss = objective.assess(scores)
-        yield Round(tree, step, leaves, scores, loss)
+        tree, leaves = grow(descent.gradient)
+        gradient, curvature = descent.totals(tree, leaves)
+        step = learning_rate * gradient / (curvature + leaf_penalty)
+        descent.move(step, leaves)
+        yield tree, step, leaves
 
 
 class BoostedTrees:
     """Corrections to the scores `start`, as many as lower the held-out loss."""
 
     def fit(
-        self, matrix: Floats, binned: BinnedFeatures, objective: Objective, start: Floats, seed: int
+        self,
+        matrix: Floats,
+        binned: BinnedFeatures,
+        objective: Objective | CrossEntropy,
+        start: Floats,
+        seed: int,
     ) -> Floats:
-        """Returns the corrected scores."""
-        rng = np.random.default_rng(seed)
-        n_features = matrix.shape[1]
-        sampled = min(n_features, max(12, n_features // 3))
-
-        def grow(gradient: Floats) -> tuple[Tree, Ints]:
-            features = np.sort(rng.choice(n_features, sampled, replace=False))
-            tree, _ = grow_tree(binned, gradient, objective.weight, DEPTH, 20, features=features)
-            return tree, tree.leaves(matrix)
-
-        self.steps: list[tuple[Tree, Floats]] = []
-        kept, corrected = 0, start.astype(float)
-        best = objective.assess(corrected)[2]
-        rounds = boosting_rounds(objective, corrected, grow, LEARNING_RATE, LEAF_PENALTY)
-        for latest in islice(rounds, MAX_ROUNDS):
-            self.steps.append((latest.tree, latest.step))
-            if latest.loss < best * (1 - 1e-4):
-                best, kept, corrected = latest.loss, len(self.steps), latest.scores
-            if len(self.steps) >= kept + PATIENCE:
-                break
-        del self.steps[kept:]
-        return corrected
+        """Returns the corrected scores. `binned` is made from `matrix`."""
+        self.steps = _useful_steps(binned, objective, start, matrix.shape[1], seed)
+        return self._corrected(binned.leaves, start)
 
     def correct(self, matrix: Floats, start: Floats) -> Floats:
-        scores = start.astype(float)
+        return self._corrected(lambda tree: tree.leaves(matrix), start)
+
+    def _corrected(self, leaves: Callable[[Tree], Ints], start: Floats) -> Floats:
+        scores = start.astype(float, order="C")
         for tree, step in self.steps:
-            scores += step[tree.leaves(matrix)]
+            _add_steps(scores, step, leaves(tree))
         return scores
+
+
+def _useful_steps(
+    binned: BinnedFeatures,
+    objective: Objective | CrossEntropy,
+    start: Floats,
+    n_features: int,
+    seed: int,
+) -> list[tuple[Tree, Floats]]:
+    rng, sampled = np.random.default_rng(seed), min(n_features, max(12, n_features // 3))
+
+    def grow(gradient: Floats) -> tuple[Tree, Ints]:
+        features = np.sort(rng.choice(n_features, sampled, replace=False))
+        tree, _ = grow_tree(binned, gradient, objective.weight, DEPTH, 20, features=features)
+        return tree, binned.leaves(tree)
+
+    descent: _Counted | _Assessed = (
+        _Counted(objective, start)
+        if isinstance(objective, CrossEntropy)
+        else _Assessed(objective, start)
+    )
+    steps, kept, best = [], 0, descent.loss
+    rounds = boosting_rounds(descent, grow, LEARNING_RATE, LEAF_PENALTY)
+    for tree, step, _ in islice(rounds, MAX_ROUNDS):
+        steps.append((tree, step))
+        if (loss := descent.loss) < best * (1 - 1e-4):
+            best, kept = loss, len(steps)
+        if len(steps) >= kept + PATIENCE:
+            break
+    return steps[:kept]

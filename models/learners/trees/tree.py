@@ -45,9 +45,12 @@ class Tree:
 
     def totals(self, leaves: Ints, values: Floats) -> Floats:
         """The sum of `values` (rows x outputs) over the rows that pass through each node."""
-        return np.asarray(
-            _totals(leaves, np.ascontiguousarray(values, float), self.feature, self.left)
-        )
+        return self.gathered(_by_leaf(leaves, np.ascontiguousarray(values, float), len(self.left)))
+
+    def gathered(self, totals: Floats) -> Floats:
+        """`totals` (nodes x outputs), in which each inner node is given the sum of its leaves."""
+        _gather(totals, self.feature, self.left)
+        return totals
 
     def means(self, leaves: Ints, values: Floats, weight: Floats) -> Floats:
         """The weighted mean of `values` (rows x outputs) in each node."""
@@ -106,16 +109,24 @@ def _lacking(
 
 
 @njit(cache=True, nogil=True)
-def _totals(leaves: Ints, values: Floats, feature: Ints, left: Ints) -> Floats:
-    totals = np.zeros((len(feature), values.shape[1]))
+def _by_leaf(leaves: Ints, values: Floats, n_nodes: int) -> Floats:
+    totals = np.zeros((n_nodes, values.shape[1]))
+    if values.shape[1] == 1:  # A loop over one column would take thrice as long.
+        for i in range(len(leaves)):
+            totals[leaves[i], 0] += values[i, 0]
+        return totals
     for i in range(len(leaves)):
         for k in range(values.shape[1]):
             totals[leaves[i], k] += values[i, k]
+    return totals
+
+
+@njit(cache=True, nogil=True)
+def _gather(totals: Floats, feature: Ints, left: Ints) -> None:
     for node in range(len(feature) - 1, -1, -1):
         if feature[node] >= 0:
-            for k in range(values.shape[1]):
+            for k in range(totals.shape[1]):
                 totals[node, k] = totals[left[node], k] + totals[left[node] + 1, k]
-    return totals
 
 
 @njit(cache=True, nogil=True)
