@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from practica.models.data.arrays import Ints
 from practica.models.monitoring.drift import MIN_PATIENTS
 
 BANDS = 5
@@ -21,23 +22,27 @@ def distributions(
     """
     patients = decisions.groupby("period")["patient"].transform("nunique")
     kept = (patients >= max(MIN_PATIENTS, least)).to_numpy()
-    rows = []
+    periods = decisions[kept].reset_index(drop=True).groupby("period").indices
+    patient, rows = pd.factorize(decisions["patient"][kept])[0], []
     for name, values in [(None, treatment), *covariates.items()] if kept.any() else []:
-        levelled = decisions[["period", "patient"]].assign(level=_levels(values))[kept]
-        for start, own in levelled.groupby("period"):
-            rows += [(start, name, *pair) for pair in _counts(own, least).items()]
+        levels = _levels(values)[kept]
+        labels, codes = list(levels.categories), levels.codes.astype(int)
+        for start, own in sorted(periods.items()):
+            counts = _counts(codes[own], patient[own], labels, least)
+            rows += [(start, name, *pair) for pair in counts.items()]
     return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
 
 
-def _counts(rows: pd.DataFrame, least: int) -> dict[str, int]:
+def _counts(level: Ints, patient: Ints, labels: list[str], least: int) -> dict[str, int]:
     """Rare levels are pooled. A pool that is itself small is counted with the largest level."""
-    patients = rows.groupby("level")["patient"]
-    common = rows["level"].isin(patients.nunique().loc[lambda count: count >= least].index)
-    counts, rest = rows[common].groupby("level").size().to_dict(), rows["patient"][~common]
+    pairs = pd.unique(patient * len(labels) + level)
+    common = np.bincount(pairs % len(labels))[level] >= least
+    sizes, rest = np.bincount(level[common]), patient[~common]
+    counts = {labels[code]: int(sizes[code]) for code in np.flatnonzero(sizes)}
     if len(rest):
-        level = POOLED if rest.nunique() >= least else max(counts, key=counts.__getitem__)
-        counts[level] = counts.get(level, 0) + len(rest)
-    return dict(counts)
+        pool = POOLED if len(pd.unique(rest)) >= least else max(counts, key=counts.__getitem__)
+        counts[pool] = counts.get(pool, 0) + len(rest)
+    return counts
 
 
 def _levels(values: pd.Series) -> pd.Categorical:

@@ -1,10 +1,11 @@
 """The tests behind the monitors: has a period's mean moved, and has support fallen?"""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 from scipy.special import stdtrit
 
 from practica.models.data.arrays import Bools, Floats, Ints
@@ -16,6 +17,7 @@ MIN_PATIENTS = 30
 MIN_STRATUM = 10
 RESAMPLES = 1000
 THIN = "too few patients in this period or before it"
+Episodes = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,10 @@ class Shift:
         return np.asarray(self.assessed & (self.z > critical))
 
 
-def _sums(group: Ints, values: Floats | Bools) -> Floats:
-    rows = np.arange(len(group))
-    members = csr_array((np.ones(len(rows)), (group, rows)), (group.max(initial=0) + 1, len(rows)))
-    return np.asarray(members @ values)
+def _members(group: Ints) -> csc_array:
+    """Groups x rows, so that a product with it sums each group's rows."""
+    rows = len(group)
+    return csc_array((np.ones(rows), group, np.arange(rows + 1)), (group.max(initial=0) + 1, rows))
 
 
 def shift(values: Floats, current: Bools, stratum: Ints, patient: Ints) -> Shift:
@@ -57,19 +59,20 @@ def shift(values: Floats, current: Bools, stratum: Ints, patient: Ints) -> Shift
     for that alone. Patients are the independent units.
     """
     known, now = ~np.isnan(values), current[:, None]
-    n_now, n_before = _sums(stratum, known & now), _sums(stratum, known & ~now)
+    strata, patients = _members(stratum), _members(patient)
+    n_now, n_before = strata @ (known & now), strata @ (known & ~now)
     usable = (n_before >= MIN_STRATUM) & (n_now > 0)
     filled = np.where(known, values, 0)
     known &= usable[stratum]
     size = (n_now + n_before).clip(1)
-    centred = (filled - (_sums(stratum, filled) / size)[stratum]) * known
+    centred = (filled - (strata @ filled / size)[stratum]) * known
     # Earlier rows stand in for as many current ones as their stratum has.
     weight = np.where(now, 1, -(n_now / n_before.clip(1))[stratum]) * known
     excess = (centred * weight).sum(axis=0)
-    by_patient = (_sums(patient, centred * weight) ** 2).sum(axis=0)
+    by_patient = ((patients @ (centred * weight)) ** 2).sum(axis=0)
     # With few events the observed spread can be too small, so the pooled one is its floor.
-    pooled = ((_sums(stratum, centred**2) / size)[stratum] * weight**2).sum(axis=0)
-    sides = [(_sums(patient, known & side) > 0).sum(axis=0) for side in (now, ~now)]
+    pooled = ((strata @ centred**2 / size)[stratum] * weight**2).sum(axis=0)
+    sides = [(patients @ (known & side) > 0).sum(axis=0) for side in (now, ~now)]
     return Shift(
         excess / (known & now).sum(axis=0).clip(1),
         np.abs(excess) / np.sqrt(np.maximum(by_patient, pooled) + 1e-18),
@@ -77,14 +80,17 @@ def shift(values: Floats, current: Bools, stratum: Ints, patient: Ints) -> Shift
     )
 
 
-def support(current: pd.DataFrame, earlier: pd.DataFrame) -> Reading:
+def support(current: Episodes, earlier: Episodes) -> Reading:
     """The effective sample size among a period's new episodes, from `patient` and `weight`.
 
     It alerts when that is under half of what as many earlier patients give, and below all of
     1,000 such draws. One weight above any seen before is luck, and not a change.
     """
     now, before = (
-        rows.groupby("patient")["weight"].sum().to_numpy() for rows in (current, earlier)
+        np.bincount(np.unique(rows["patient"], return_inverse=True)[1], rows["weight"]).astype(
+            float
+        )
+        for rows in (current, earlier)
     )
     if len(now) < MIN_PATIENTS:
         return Reading(np.nan, CANNOT_ASSESS, "too few new evaluation patients")
@@ -94,7 +100,7 @@ def support(current: pd.DataFrame, earlier: pd.DataFrame) -> Reading:
     sizes = _resampled_sizes(before / before.max(), len(now), np.random.default_rng(0))
     if (expected := np.median(sizes)) < MIN_PATIENTS / 2:
         return Reading(value, CANNOT_ASSESS, "too little earlier support to compare with")
-    capped = np.minimum(now, earlier.groupby("patient")["weight"].sum().max())
+    capped = np.minimum(now, before.max())
     if effective_sample_size(log(capped), np.arange(len(now))) < min(expected / 2, sizes.min()):
         return Reading(value, ALERT, f"about {expected:.0f} was expected")
     return Reading(value, OK)

@@ -16,6 +16,7 @@ from practica.models.monitoring.drift import (
     MIN_PATIENTS,
     OK,
     THIN,
+    Episodes,
     Reading,
     Shift,
     shift,
@@ -75,6 +76,22 @@ class Monitored:
         values = values.loc[:, np.array(common, bool) & (values.std() > 0).to_numpy()]
         return list(values.columns), ((values - values.mean()) / values.std()).to_numpy()
 
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """Where the covariates that are ever missing are so."""
+        missing = self.covariates.isna()
+        return missing.loc[:, missing.any()]
+
+    @cached_property
+    def evaluated(self) -> dict[str, Episodes]:
+        """For each policy, its episodes' `period`, `patient`, `weight` and `gain`."""
+        first = {name: self.decisions[name].to_numpy() for name in ("period", "patient")}
+        return {
+            policy: {name: values[rows["row"].to_numpy(int)] for name, values in first.items()}
+            | {name: rows[name].to_numpy(float) for name in ("weight", "gain")}
+            for policy, rows in self.policies.items()
+        }
+
     def readings(self) -> pd.DataFrame:
         periods = self.decisions["period"].dropna().drop_duplicates().sort_values()
         table: list[tuple[Any, ...]] = []
@@ -112,7 +129,7 @@ class _Period:
         yield from self._treatments()
         yield from self._transitions()
         yield from self._patients()
-        for policy, episodes in self.data.policies.items():
+        for policy, episodes in self.data.evaluated.items():
             yield from self._policy(policy, episodes)
 
     def _shift(self, values: Floats, stratum: Ints) -> Shift:
@@ -195,32 +212,29 @@ class _Period:
         moved = np.where(found.assessed, found.difference, np.nan)
         readings = self._each(found, list(moved), MIN_STANDARD_DEVIATIONS, self.alpha)
         yield from (("covariate_shift", None, *pair) for pair in zip(names, readings, strict=True))
-        gaps = self.data.covariates.isna()
-        gaps = gaps.loc[self.kept, gaps.any()]
+        gaps = self.data.gaps[self.kept]
         rates = [self._shown(self.current, column.to_numpy()) for _, column in gaps.items()]
         readings = self._each(
             self._shift(gaps.to_numpy(float), self.stage), rates, MIN_SHARE, self.alpha
         )
         yield from (("missingness", None, *pair) for pair in zip(gaps, readings, strict=True))
 
-    def _policy(self, policy: str, episodes: pd.DataFrame) -> Iterator[Row]:
-        first = self.data.decisions.iloc[episodes["row"]]
-        episodes = episodes.assign(
-            period=first["period"].to_numpy(), patient=first["patient"].to_numpy()
+    def _policy(self, policy: str, episodes: Episodes) -> Iterator[Row]:
+        start, patient, gain = self.start.to_datetime64(), episodes["patient"], episodes["gain"]
+        now, before = episodes["period"] == start, episodes["period"] < start
+        ess = support(
+            *({"patient": patient[own], "weight": episodes["weight"][own]} for own in (now, before))
         )
-        episodes = episodes[episodes["period"] <= self.start]
-        now = (episodes["period"] == self.start).to_numpy()
-        ess = support(episodes[now], episodes[~now])
         yield "ess", policy, None, ess
-        share = ess.value / max(episodes["patient"][now].nunique(), 1)
+        share = ess.value / max(len(np.unique(patient[now])), 1)
         yield "ess_share", policy, None, Reading(share, CANNOT_ASSESS if np.isnan(share) else OK)
         # Late entrants have a weight, but no outcome yet.
-        episodes = episodes.dropna(subset="gain")
-        now = (episodes["period"] == self.start).to_numpy()
+        kept = (now | before) & ~np.isnan(gain)
+        now, patient, gain = now[kept], patient[kept], gain[kept]
         if now.sum() < MIN_PATIENTS or not ess.value >= 10:
             yield "gain", policy, None, Reading(np.nan, CANNOT_ASSESS, "too little support")
             return
-        found = shift(episodes[["gain"]].to_numpy(), now, 0 * now, episodes["patient"].to_numpy())
+        found = shift(gain[:, None], now, 0 * now, patient)
         alpha = self.alpha / len(self.data.policies)
-        (reading,) = self._each(found, [episodes["gain"][now].mean()], 1e-9, alpha)
+        (reading,) = self._each(found, [gain[now].mean()], 1e-9, alpha)
         yield "gain", policy, None, reading
