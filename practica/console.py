@@ -23,8 +23,19 @@ LOG = logging.getLogger("practica")
 LOG.setLevel(logging.INFO)
 LOG.propagate = False
 
+_width = 0  # Of the line that `overwrite` left on the terminal.
+
+
+def overwrite(line: str) -> None:
+    """Shows a line until the next one, or the next message."""
+    global _width
+    if line or _width:
+        print(line.ljust(_width), end="\r", file=sys.stderr, flush=True)
+        _width = len(line)
+
 
 def announce(message: str) -> None:
+    overwrite("")
     print(message, file=sys.stderr, flush=True)
     LOG.info("%s", without_values(message))
 

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable, Container, Iterable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from practica.code import code_of, file_of
 from practica.console import announce
 from practica.errors import InputError
 from practica.fingerprint import fingerprint
+from practica.models.learners.progress import listening
 from practica.orchestration.engine.cache import Cache, Stored, declares
 from practica.orchestration.engine.inputs import (
     Built,
@@ -26,6 +28,7 @@ from practica.orchestration.engine.inputs import (
 from practica.orchestration.engine.step import Result, Step, Working
 from practica.orchestration.engine.workers import Workers
 from practica.study.kind_settings import KindSettings
+from practica.time_left import TimeLeft
 from practica.transforms.transformation import Transformation
 
 
@@ -45,7 +48,7 @@ class Runner:
         self._results: dict[str, Stored] = {}
         self._refusals: dict[str, InputError] = {}
         self._values: dict[int, Any] = {}
-        self._started: dict[str, tuple[Working, Any]] = {}
+        self._started: dict[str, tuple[Working, Any, TimeLeft]] = {}
         for step in self.steps.values():
             for read in inputs_in(step.arguments):
                 if isinstance(read, Output) and not declares(self.steps[read.step], read.file):
@@ -123,7 +126,9 @@ class Runner:
 
     def _compute(self, step: Step) -> Result:
         if not inspect.isgeneratorfunction(step.function):
-            result = self.workers.here(partial(self._call, step))
+            progress = TimeLeft()
+            with progress.shown():
+                result = self.workers.here(partial(_heard, progress, partial(self._call, step)))
             assert isinstance(result, Result)
             return result
         self._start(step)
@@ -132,9 +137,10 @@ class Runner:
             has_job = inspect.isgeneratorfunction(other.function)
             if room and has_job and self._is_ready(other.name) and not self.current(other.name):
                 self._start(other)
-        working, future = self._started.pop(self.key(step.name))
+        working, future, progress = self._started.pop(self.key(step.name))
         try:
-            working.send(future.result())
+            with progress.shown():
+                working.send(future.result())
         except StopIteration as end:
             assert isinstance(end.value, Result)
             return end.value
@@ -142,8 +148,11 @@ class Runner:
 
     def _start(self, step: Step) -> None:
         if self.key(step.name) not in self._started:
-            working = self._call(step)
-            self._started[self.key(step.name)] = working, self.workers.submit(next(working))
+            working, progress = self._call(step), TimeLeft()
+            job = next(working)
+            if not self.workers.remote:
+                job = replace(job, work=partial(_heard, progress, job.work))
+            self._started[self.key(step.name)] = working, self.workers.submit(job), progress
 
     def _call(self, step: Step) -> Any:
         def handed(argument: Any) -> Any:
@@ -197,3 +206,9 @@ class Runner:
             case bytes():
                 return hashlib.sha256(argument).hexdigest()
         return argument
+
+
+def _heard(progress: TimeLeft, work: Callable[[], Any]) -> Any:
+    progress(0)
+    with listening(progress):
+        return work()
