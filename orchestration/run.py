@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from practica import side_process
 from practica.console import announce, keep_private
 from practica.errors import PracticaError
 from practica.orchestration.engine.step import Layer
@@ -37,9 +38,11 @@ def run_study(
             publish(pipeline)
             announce("Nothing has changed since the last run.")
         else:
-            from practica.orchestration.dagster.in_process import materialise
+            needed = {side_process.DBT: not done, side_process.DRAWING: until == "report"}
+            with side_process.started(name for name in needed if needed[name]):
+                from practica.orchestration.dagster.in_process import materialise
 
-            materialise(pipeline, models, [step for step in steps if step != DATA_CHECKS])
+                materialise(pipeline, models, [step for step in steps if step != DATA_CHECKS])
     return pipeline
 
 

@@ -19,6 +19,10 @@ COLOURS = 4  # Evidently's palette has six, of which the last three are hard to 
 AS_TEXT = str.maketrans("<>[]{}", "‹›()()")  # noqa: RUF001
 
 
+def has_panels(monitoring: pd.DataFrame, runs: pd.DataFrame) -> bool:
+    return bool(monitoring["period_start"].notna().any() or runs["run_time"].nunique() > 1)
+
+
 def dashboard_files(
     monitoring: pd.DataFrame, counts: pd.DataFrame, runs: pd.DataFrame, study: str, scratch: Path
 ) -> dict[str, bytes]:
@@ -26,15 +30,12 @@ def dashboard_files(
 
     Ids come from the study's name and the period or the run's number, so that links last.
     """
-    dated = monitoring.dropna(subset="period_start")
-    if dated.empty and runs["run_time"].nunique() < 2:
-        return {}
-
     from evidently.sdk.models import ProjectModel
     from evidently.ui.storage.local.base import LocalState
 
     from practica.reports.monitor_report import monitor_report
 
+    dated = monitoring.dropna(subset="period_start")
     shutil.rmtree(scratch, ignore_errors=True)
     state, project = LocalState(str(scratch)), uuid5(NAMESPACE_URL, f"practica:{study}")
     state.write_project(ProjectModel(id=project, name=study))
@@ -117,7 +118,7 @@ def _mix_panels(counts: pd.DataFrame) -> Iterator[Any]:
         level: {"column": column, "label": level, "value_type": "share"}
         for column, level in given.sort_values(ascending=False, kind="stable").index
     }
-    return _split("Treatment mix", "UniqueValueCount", lines)
+    return _split("Treatment mix", "LevelCount", lines)
 
 
 def _split(

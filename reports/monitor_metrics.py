@@ -8,6 +8,8 @@ from typing import Any
 
 from evidently import Dataset
 from evidently.core.metric_types import (
+    ByLabelCountCalculation,
+    ByLabelCountMetric,
     MetricTest,
     MetricTestResult,
     SingleValue,
@@ -53,6 +55,35 @@ class MonitorCalculation(SingleValueCalculation[Monitor]):
     def display_name(self) -> str:
         subject = self.metric.subject
         return title_of(self.metric.monitor, None if subject == WHOLE else subject)
+
+
+class LevelCount(ByLabelCountMetric):
+    """As Evidently's UniqueValueCount, without its chart, which is slow and would not be shown."""
+
+    column: str
+
+
+class LevelCountCalculation(ByLabelCountCalculation[LevelCount]):
+    def calculate(self, context: Context, current_data: Dataset, reference_data: Any) -> Any:
+        before = None if reference_data is None else self._counted(reference_data)
+        return self._counted(current_data), before
+
+    def _counted(self, data: Dataset) -> Any:
+        """An absent level gets no 0, since it may only be too rare to show."""
+        levels = data.as_dataframe()[self.metric.column]
+        counts = levels.value_counts().to_dict()
+        result = self.result(counts, {level: n / len(levels) for level, n in counts.items()})
+        result.widget = []
+        return result
+
+    def display_name(self) -> str:
+        return f"Unique Value Count: {self.metric.column}"
+
+    def count_label_display_name(self, label: Any) -> str:
+        return f"{self.display_name()} for label {label}"
+
+    def share_label_display_name(self, label: Any) -> str:
+        return f"Unique Value Share: {self.metric.column} for label {label}"
 
 
 class NoAlert(MetricTest):

@@ -8,9 +8,8 @@ import pandas as pd
 from evidently import DataDefinition, Dataset, Report
 from evidently.core.report import metric_tests_widget
 from evidently.legacy.renderers.html_widgets import WidgetSize, header_text, plotly_data, table_data
-from evidently.metrics import UniqueValueCount
 
-from practica.reports.monitor_metrics import READINGS, WHOLE, Monitor, NoAlert
+from practica.reports.monitor_metrics import READINGS, WHOLE, LevelCount, Monitor, NoAlert
 from practica.reports.monitor_words import finding, title_of
 
 TREATMENT = "Treatment"
@@ -31,7 +30,7 @@ def monitor_report(
         )
         for row in readings.itertuples()
     ]
-    counted = [UniqueValueCount(column=column) for column in now["column"].unique()]
+    counted = [LevelCount(column=column) for column in now["column"].unique()]
     table = Dataset.from_pandas(readings, DataDefinition(numerical_columns=["value"]))
     alerted, compared = (readings["status"] == "alert").any(), bool(len(now) and len(before))
     snapshot = Report([*metrics, *counted]).run(
@@ -44,15 +43,12 @@ def monitor_report(
     )
     model, context = snapshot.to_snapshot_model(), snapshot.context
     model.widgets = _failures(name, snapshot.tests_results)
+    every = pd.concat([before, now]).groupby("column")["level"].unique()
     for metric in counted:
         results = {"This period": context.get_metric_result(metric)}
         if compared:
             results["Earlier periods"] = context.get_reference_metric_result(metric.metric_id)
-        # Evidently's own chart sets one period's counts beside those of all before it.
-        results["This period"].widget = []
-        for result in results.values():
-            _drop_zeros(result)
-        levels = pd.concat([before, now]).query("column == @metric.column")["level"].unique()
+        levels = every[metric.column]
         model.widgets.append(
             _chart(metric.column, sorted(levels, key=lambda level: level.startswith("(")), results)
         )
@@ -68,12 +64,6 @@ def _decisions(counts: pd.DataFrame) -> Dataset:
     }
     definition = DataDefinition(categorical_columns=list(columns))
     return Dataset.from_pandas(pd.DataFrame(columns, dtype=object), definition)
-
-
-def _drop_zeros(counted: Any) -> None:
-    """A level that is absent from the counts may only be too rare to show."""
-    for level in [level for level, count in counted.counts.items() if not count.value]:
-        del counted.counts[level], counted.shares[level]
 
 
 def _failures(name: str, tests: list[Any]) -> list[Any]:

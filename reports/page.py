@@ -11,7 +11,7 @@ from practica.models.data.conditions import Names
 from practica.reports import cells
 from practica.reports.cells import Cell
 from practica.reports.disclosure.rounding import Rounding
-from practica.reports.figures.style import treatment_colours
+from practica.reports.figures.style import Drawing, treatment_colours
 from practica.reports.outcome import Outcome
 from practica.reports.reported import Reported
 from practica.reports.results import Tables, policy_results, verdict_of
@@ -40,7 +40,7 @@ class Page:
     actions: Sequence[str]
     dated: bool
     tables: dict[str, Exhibit[pd.DataFrame]] = field(default_factory=dict)
-    figures: dict[str, Exhibit[str]] = field(default_factory=dict)
+    figures: dict[str, Exhibit[Drawing]] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
@@ -99,5 +99,5 @@ class Page:
         if len(table):
             self.tables[name] = Exhibit(table.loc[:, (table.map(str) != "").any()], title, note)
 
-    def figure(self, name: str, title: str, svg: str, note: str = "") -> None:
-        self.figures[name] = Exhibit(svg, title, note)
+    def figure(self, name: str, title: str, drawing: Drawing, note: str = "") -> None:
+        self.figures[name] = Exhibit(drawing, title, note)

@@ -32,10 +32,11 @@ def render_prototypes(
             own = actions.query("grouping == 'prototypes' and case == @number - 1")
             shares = own.pivot(index="policy", columns="action", values="recommended")
             figures.append(choices(shares.loc[own["policy"].unique()], page.colours))
+        svgs = [figure.svg() for figure in figures]
         prototypes.append(
-            {"number": number, "patient": course["patient_id"].iloc[0], "figures": figures}
+            {"number": number, "patient": course["patient_id"].iloc[0], "figures": svgs}
         )
-    chart = None if places is None else _map(places, page.colours)
+    chart = None if places is None else _map(places, page.colours).svg()
     return render("prototypes.html", study=page.study, prototypes=prototypes, chart=chart)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from practica import side_process
 from practica.reports.answer import answer
 from practica.reports.cells import Cell, as_numbers
 from practica.reports.page import Page
@@ -45,12 +46,14 @@ def report_files(page: Page, versions: dict[str, str]) -> dict[str, bytes]:
     """By path in the output folder. `versions` names the data, features and code."""
     for add in (*(OF_POLICIES if len(page.policies) else ()), *OF_EVERY_STUDY):
         add(page)
+    works = [figure.content.svg for figure in page.figures.values()]
+    svgs = dict(zip(page.figures, side_process.shared(side_process.DRAWING, works), strict=True))
     values = {"page": page, "study": page.study, "facts": page.facts, "versions": versions}
-    values["answer"] = answer(page.results, page.study.min_cell_size)
+    values |= {"svgs": svgs, "answer": answer(page.results, page.study.min_cell_size)}
     texts = {
         "report.html": render("report.html", **values),
         "exports/manuscript.html": render("manuscript.html", **values),
-        **{f"exports/{name}.svg": figure.content for name, figure in page.figures.items()},
+        **{f"exports/{name}.svg": svg for name, svg in svgs.items()},
     }
     files = {path: text.encode() for path, text in texts.items()}
     for name, table in page.tables.items():

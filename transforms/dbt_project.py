@@ -1,6 +1,5 @@
-"""The dbt project for one kind of source: its graph, and building part of it in process."""
+"""The dbt project for one kind of source: its graph, and building part of it."""
 
-import gc
 import json
 import os
 import re
@@ -10,18 +9,21 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from practica import side_process
 from practica.code import folder_code
 from practica.console import announce
 from practica.errors import DataCheckError, InputError, PracticaError
 from practica.fingerprint import fingerprint
+from practica.transforms.borrowed import attached
 from practica.transforms.database import configuration, connect, literal
+from practica.transforms.dbt_call import PROJECT as PROJECT
+from practica.transforms.dbt_call import Call, Outcome
 
-PROJECT = Path(__file__).parent / "dbt"
-SLOW_SECONDS, KEPT_SECONDS = 2, 7 * 86_400
+KEPT_SECONDS = 7 * 86_400
 VARIABLE = re.compile(r"\bvar\('(\w+)'")
 
 # Parsed projects hold nothing of any study, so they are cached beside the compiled code.
@@ -36,6 +38,7 @@ class Node:
     sources: list[str]
     parents: list[str]
     variables: list[str]
+    code: str
     description: str
     columns: dict[str, str]
     meta: dict[str, Any]
@@ -59,7 +62,7 @@ class DbtProject:
         version = f"dbt-{fingerprint(self.code, str(PROJECT))}"
         saved = cache / f"{version}-{fingerprint(self.folders)}"
         if not os.access(saved, os.R_OK):
-            manifest = self._invoke(["parse"], {}, {})
+            manifest = self._call(["parse"], {}, {}).invoke()
             listing = manifest.writable_manifest().to_dict(omit_none=False)
             for old in cache.glob("dbt-*"):
                 # A run of an older release may still be using its own.
@@ -68,13 +71,13 @@ class DbtProject:
                     and time.time() - old.stat().st_mtime > KEPT_SECONDS
                 ):
                     shutil.rmtree(old, ignore_errors=True)
-            partial = Path(tempfile.mkdtemp(dir=cache, prefix=version))
-            (partial / "manifest.json").write_text(json.dumps(listing, default=str))
-            (partial / "manifest.msgpack").write_bytes(manifest.to_msgpack())
+            new = Path(tempfile.mkdtemp(dir=cache, prefix=version))
+            (new / "manifest.json").write_text(json.dumps(listing, default=str))
+            (new / "manifest.msgpack").write_bytes(manifest.to_msgpack())
             try:
-                partial.rename(saved)
+                new.rename(saved)
             except OSError:  # Another process got there first.
-                return partial
+                return new
         return saved
 
     @cached_property
@@ -92,6 +95,7 @@ class DbtProject:
                     sources=sorted(p[-1] for p in parents if p[0] == "source"),
                     parents=sorted(p[-1] for p in parents if p[0] != "source"),
                     variables=sorted(set(VARIABLE.findall(node["raw_code"]))),
+                    code=node["raw_code"] or node["checksum"]["checksum"],
                     description=node["description"].strip(),
                     columns={k: v["description"].strip() for k, v in node["columns"].items()},
                     meta=node["config"]["meta"],
@@ -102,58 +106,55 @@ class DbtProject:
         """The fingerprint of each table that was built to the end."""
         if not self.database.exists():
             return {}
-        with connect(self.database, read_only=True) as db:
+        with attached(self.database) as db:
             if not db.execute("from duckdb_tables() where table_name = 'built'").fetchall():
                 return {}
-            return dict(db.execute("select name, fingerprint from staged.built").fetchall())
+            return dict(
+                db.execute("select name, fingerprint from warehouse.staged.built").fetchall()
+            )
 
     def build(
         self, stale: Mapping[str, str], variables: Mapping[str, Any], staged: Mapping[str, Path]
     ) -> None:
         """Build and test the nodes in `stale`, then record the fingerprints that it gives them."""
         with connect(self.database) as db:
-            db.execute("create schema if not exists staged")
+            db.execute("begin; create schema if not exists staged")
             db.execute(
                 "create table if not exists staged.built (name varchar, fingerprint varchar)"
             )
             db.execute("delete from staged.built where list_contains(?, name)", [list(stale)])
             for name, path in staged.items():
                 db.execute(f"create or replace view staged.{name} as from {literal(path)}")
+            db.execute("commit")
         command = ["build", "--exclude-resource-type", "unit_test", "--select", *stale]
         results = self.run(command, variables, staged)
         with connect(self.database) as db:
             failed = [r for r in results if r.status in ("error", "fail")]
-            untrusted = {name for r in failed for name in r.node.depends_on_nodes}
-            done = [r.node for r in results if r.status == "success"]
-            done = [node.name for node in done if node.unique_id not in untrusted]
+            untrusted = {name for r in failed for name in r.parents}
+            done = [r.name for r in results if r.status == "success" and r.name not in untrusted]
             if done:
-                rows = [(name, stale[name]) for name in done]
-                db.executemany("insert into staged.built values (?, ?)", rows)
+                rows = ", ".join(f"({literal(name)}, {literal(stale[name])})" for name in done)
+                db.execute(f"insert into staged.built values {rows}")
         if failed:
             raise self._explain(failed[0])
 
     def run(
         self, command: list[str], variables: Mapping[str, Any], staged: Mapping[str, Path]
-    ) -> list[Any]:
-        from dbt.contracts.graph.manifest import Manifest
-
-        saved = (self._parse_folder / "manifest.msgpack").read_bytes()
-        return list(self._invoke(command, variables, staged, Manifest.from_msgpack(saved)))
+    ) -> list[Outcome]:
+        call, parsed = self._call(command, variables, staged), self._parse_folder
+        work = partial(call.outcomes, parsed / "manifest.msgpack")
+        # The data checks come next.
+        outcomes = side_process.call(side_process.DBT, work, ["great_expectations"], announce)
+        side_process.stop(side_process.DBT)
+        return outcomes
 
     def compiled_sql(self, name: str) -> str:
         """The model's SQL as it last ran."""
         return (self.folder / "compiled" / f"{name}.sql").read_text(encoding="utf-8")
 
-    def _invoke(
-        self,
-        command: list[str],
-        variables: Mapping[str, Any],
-        staged: Mapping[str, Path],
-        manifest: Any = None,
-    ) -> Any:
-        from dbt.adapters.duckdb.connections import DuckDBConnectionManager
-        from dbt.cli.main import dbtRunner
-
+    def _call(
+        self, command: list[str], variables: Mapping[str, Any], staged: Mapping[str, Path]
+    ) -> Call:
         settings = {"temp_directory": str(self.folder / "spill"), "preserve_insertion_order": False}
         sandbox = {"paths": [str(path) for path in (*staged.values(), *PROJECT.rglob("*.csv"))]}
         output = {
@@ -162,72 +163,28 @@ class DbtProject:
             "config_options": configuration() | settings,
             "plugins": [{"module": "practica.transforms.dbt_sandbox", "config": sandbox}],
         }
-        profile = {"practica": {"target": "local", "outputs": {"local": output | {"threads": 1}}}}
-        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-            # The profile is rendered as Jinja, which a brace in a path must not start.
-            text = json.dumps(_without_jinja(profile))
-            (Path(scratch) / "profiles.yml").write_text(text, encoding="utf-8")
-            options = {
-                "--project-dir": PROJECT,
-                "--profiles-dir": scratch,
-                "--target": "local",
-                "--target-path": scratch,
-                "--log-path": scratch,
-                "--log-level": "none",
-                "--log-level-file": "none",
-                "--vars": json.dumps({**variables, **self.folders}, ensure_ascii=False),
-            }
-            flags = [str(part) for option in options.items() for part in option]
-            flags += ["--no-write-json", "--no-partial-parse", "--no-send-anonymous-usage-stats"]
-            gc.freeze()  # The collection below need not look at what was there before.
-            try:
-                outcome = dbtRunner(manifest, [_announce_slow_model]).invoke([*command, *flags])
-            finally:
-                # dbt keeps the file locked until its connections are collected.
-                DuckDBConnectionManager.close_all_connections()
-                gc.collect()
-                gc.unfreeze()
-            if outcome.exception:
-                raise outcome.exception
-            for compiled in Path(scratch).glob("compiled/*/models/core/*.sql"):
-                (self.folder / "compiled").mkdir(exist_ok=True)
-                compiled.replace(self.folder / "compiled" / compiled.name)
-        return outcome.result
+        return Call(command, {**variables, **self.folders}, output | {"threads": 1}, self.folder)
 
-    def _explain(self, result: Any) -> PracticaError:
-        lines = (result.message or "").strip().split("\n")
+    def _explain(self, result: Outcome) -> PracticaError:
+        lines = result.message.strip().split("\n")
         detail = " ".join(
             line.strip() for line in lines[1:3] if not line.strip().startswith("LINE")
         )
         if "practica: " in detail:
             return InputError(detail.split("practica: ", 1)[1])
         if result.status == "fail":
-            meta = self.nodes[result.node.depends_on_nodes[0].split(".")[-1]].meta
+            meta = self.nodes[result.parents[0]].meta
             where = (
                 f" Look for repeated rows in {meta['tests_blame']}."
                 if "tests_blame" in meta
                 else ""
             )
             return DataCheckError(
-                f"The test {result.node.name} failed on {result.failures} rows.{where}"
+                f"The test {result.name} failed on {result.failures} rows.{where}"
             )
-        setting = result.node.config.meta.get("study_sql")
+        setting = result.name in self.nodes and self.nodes[result.name].meta.get("study_sql")
         if setting and re.match(
             r"(Binder|Conversion|Catalog|Invalid Input|Out of Range) Error", detail
         ):
             return InputError(f"The SQL in {setting} does not fit the data: {detail}")
-        return PracticaError(f"Building {result.node.name} failed: {result.message}")
-
-
-def _announce_slow_model(event: Any) -> None:
-    if event.info.name == "LogModelResult" and event.data.execution_time > SLOW_SECONDS:
-        step = event.data
-        announce(f"  {step.node_info.node_name} ({step.index} of {step.total})")
-
-
-def _without_jinja(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_jinja(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_jinja(item) for item in value]
-    return value.replace("{", "{{ '{' }}") if isinstance(value, str) else value
+        return PracticaError(f"Building {result.name} failed: {result.message}")

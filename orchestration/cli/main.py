@@ -11,6 +11,7 @@ from typing import Annotated
 
 import typer
 
+from practica import side_process
 from practica.console import announce, collect_rarely, keep_private
 from practica.errors import PracticaError
 from practica.kinds import SOURCES
@@ -94,9 +95,10 @@ def check(
     ] = None,
 ) -> None:
     """Show how the data and the question are understood, and every problem. Nothing is fitted."""
-    from practica.orchestration.cli.check import check_study
+    with side_process.started([side_process.DBT]):
+        from practica.orchestration.cli.check import check_study
 
-    findings = check_study(study, data, patient)
+        findings = check_study(study, data, patient)
     print(findings.text(), flush=True)
     findings.require_none()
 
@@ -226,6 +228,7 @@ def simulate(
 
 def main() -> None:
     collect_rarely()
+    side_process.allow()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

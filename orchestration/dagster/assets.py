@@ -5,11 +5,12 @@ from contextlib import closing
 from typing import Any
 
 import dagster as dg
-from dagster_dbt import DagsterDbtTranslator, DagsterDbtTranslatorSettings, dbt_assets
 from pyarrow import parquet
 
+from practica import side_process
 from practica.features.expectations import SUITES
 from practica.orchestration.dagster.automation import FROZEN_TAG, automation
+from practica.orchestration.dagster.dbt_specs import dbt_specs, described_by_dbt
 from practica.orchestration.dagster.launcher import FOLDER_TAG
 from practica.orchestration.dagster.metadata import (
     row_count,
@@ -36,24 +37,17 @@ from practica.orchestration.steps.policies import describing_steps
 
 # Dagster's events are in the UI, and would bury practica's own messages in the terminal.
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+# Beyond this, the models need the side process's memory more than the run needs its few seconds.
+MANY_DECISIONS = 150_000
 
 
-class _Translator(DagsterDbtTranslator):
-    def __init__(self, prefix: str) -> None:
-        # dbt's own tests run inside each build; the checks shown are those that block a run.
-        super().__init__(DagsterDbtTranslatorSettings(enable_asset_checks=False))
-        self.prefix = prefix
+def definitions(
+    outline: Pipeline, start: Callable[[bool], Run], browsed: bool = True
+) -> dg.Definitions:
+    """The assets are those of `outline`. `start` gives each run a pipeline, frozen or not.
 
-    def get_asset_key(self, dbt_resource_props: Mapping[str, Any]) -> dg.AssetKey:
-        staged = ["staged"] if dbt_resource_props["resource_type"] == "source" else []
-        return dg.AssetKey([self.prefix, *staged, dbt_resource_props["name"]])
-
-    def get_group_name(self, dbt_resource_props: Mapping[str, Any]) -> str:
-        return str(dbt_resource_props["config"].get("meta", {}).get("layer", "trajectories"))
-
-
-def definitions(outline: Pipeline, start: Callable[[bool], Run]) -> dg.Definitions:
-    """The assets are those of `outline`. `start` gives each run a pipeline, frozen or not."""
+    Where they will be `browsed`, dbt's also carry their SQL and columns.
+    """
 
     @dg.resource
     def run(context: dg.InitResourceContext) -> Iterator[Run]:
@@ -77,7 +71,7 @@ def definitions(outline: Pipeline, start: Callable[[bool], Run]) -> dg.Definitio
     steps = [step for step in outline.steps.values() if step.name != DATA_CHECKS]
     assets = [
         _staged_assets(outline),
-        _dbt_assets(outline),
+        _dbt_assets(outline, browsed),
         *(_step_asset(outline, s) for s in steps),
     ]
     prefix, about = prefix_of(outline), "Everything, from raw files to the report."
@@ -148,12 +142,12 @@ def _staged_assets(outline: Pipeline) -> dg.AssetsDefinition:
     return staging
 
 
-def _dbt_assets(outline: Pipeline) -> dg.AssetsDefinition:
-    @dbt_assets(
-        manifest=outline.transformation.project.manifest,
-        dagster_dbt_translator=_Translator(slug(outline.study.name)),
-        **op_settings(outline, "dbt"),
-    )
+def _dbt_assets(outline: Pipeline, browsed: bool) -> dg.AssetsDefinition:
+    specs = dbt_specs(outline)
+    if browsed:
+        specs = described_by_dbt(specs, outline)
+
+    @dg.multi_asset(specs=specs, can_subset=True, **op_settings(outline, "dbt"))
     @with_pipeline(outline)
     def dbt(context: dg.AssetExecutionContext, pipeline: Pipeline) -> Iterator[Any]:
         transformation = pipeline.transformation
@@ -161,6 +155,8 @@ def _dbt_assets(outline: Pipeline) -> dg.AssetsDefinition:
         pipeline.build_tables(selected)
         sizes = transformation.query("select table_name, estimated_size from duckdb_tables()")
         rows = dict(sizes.itertuples(index=False))
+        if rows.get("decisions", 0) > MANY_DECISIONS:
+            side_process.stop(side_process.DRAWING)
         for name in transformation.in_order(selected):
             metadata = {
                 "computed": name in pipeline.computed,

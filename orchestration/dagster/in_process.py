@@ -2,10 +2,9 @@
 
 import os
 
-import dagster as dg
-
 from practica.errors import PracticaError
 from practica.orchestration.dagster.assets import QUIET, definitions
+from practica.orchestration.dagster.event_log import instance_in
 from practica.orchestration.dagster.home import prepare_dagster_home
 from practica.orchestration.dagster.launcher import process_tags
 from practica.orchestration.dagster.run import Run, asset_key, prefix_of
@@ -16,8 +15,8 @@ def materialise(pipeline: Pipeline, models: list[str], steps: list[str]) -> None
     run = Run(pipeline, in_terminal=True)
     keys = [asset_key(pipeline, "staged", name) for name in pipeline.transformation.tables]
     keys += [asset_key(pipeline, name) for name in (*models, *steps)]
-    job = definitions(pipeline, lambda _: run).resolve_job_def(prefix_of(pipeline))
-    with dg.DagsterInstance.from_config(str(prepare_dagster_home(pipeline.workspace))) as instance:
+    job = definitions(pipeline, lambda _: run, browsed=False).resolve_job_def(prefix_of(pipeline))
+    with instance_in(prepare_dagster_home(pipeline.workspace)) as instance:
         result = job.execute_in_process(
             run_config=QUIET,
             instance=instance,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from practica import side_process
 from practica.features.store import FeatureStore
 from practica.names import CURRENT_PRACTICE
 from practica.orchestration.engine.inputs import Observed, Output, Service, table_of
@@ -25,6 +26,7 @@ READINGS, MONITORING, BY_PERIOD = "period_readings", "monitoring", "readings.par
 DISTRIBUTIONS, SHOWN = "distributions.parquet", "monitors_shown"
 SHOWN_FILE = f"{KEPT}{SHOWN}.parquet"
 """The readings as they may be sent on, with each policy's `run_gain` and the `run_time`."""
+REPORT_CODE = "practica.reports.study_report"  # Needed next.
 REFERENCE_ROWS = 30_000  # Bounds the time that the calibration monitor's model takes.
 
 
@@ -141,7 +143,7 @@ def write_monitors(
     min_cell_size: int,
     scratch: Path,
 ) -> Result:
-    from practica.reports.dashboard import dashboard_files
+    from practica.reports.dashboard import dashboard_files, has_panels
 
     tables = {name: table for name, table in results.items() if table is not None}
     whole = _since_last_delivery(tables["policy_values"], before, Rounding(min_cell_size))
@@ -152,7 +154,11 @@ def write_monitors(
     shown["run_time"] = now.where(shown["metric"].isin(["run_ess", "run_gain"]))
     earlier = [pd.read_parquet(io.BytesIO(runs))] if runs else []
     by_run = pd.concat([*earlier, shown.dropna(subset="run_time")], ignore_index=True)
-    files = dashboard_files(safe[MONITORING], safe["distributions"], by_run, study, scratch)
+    dashboard = safe[MONITORING], safe["distributions"], by_run, study, scratch
+    files = {}
+    if has_panels(safe[MONITORING], by_run):
+        work = partial(dashboard_files, *dashboard)
+        files = side_process.call(side_process.DRAWING, work, meanwhile=[REPORT_CODE])
     return Result(
         {MONITORING: table},
         {f"{PUBLISHED}monitors/{name}": content for name, content in files.items()}

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import wraps
 from math import ceil
 from textwrap import fill
@@ -48,16 +49,20 @@ LINE = 0.15  # Inches to a line of text.
 MAX_LEGEND, MAX_LINES = 60, 12  # Beyond these a figure would be all label.
 
 
-def drawn(draw: Callable[Arguments, Any]) -> Callable[Arguments, str]:
-    """Turns a function that returns a figure's axes into one that returns its SVG."""
+@dataclass(frozen=True)
+class Drawing:
+    """A figure that is yet to be drawn, here or in another process."""
 
-    @wraps(draw)
-    def svg(*arguments: Arguments.args, **named: Arguments.kwargs) -> str:
+    draw: Any
+    arguments: tuple[Any, ...]
+    named: dict[str, Any]
+
+    def svg(self) -> str:
         stream, blank = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
         with mpl.rc_context(STYLE), warnings.catch_warnings():
             # The reader's browser draws the text, with its own fonts.
             warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure = draw(*arguments, **named).figure
+            figure = self.draw.__wrapped__(*self.arguments, **self.named).figure
             # Left to itself, matplotlib would draw everything once more to lay it out.
             FigureCanvasSVG(figure)
             figure.get_layout_engine().execute(figure)
@@ -67,7 +72,15 @@ def drawn(draw: Callable[Arguments, Any]) -> Callable[Arguments, str]:
         text = stream.getvalue()
         return text[text.index("<svg") :].replace("'DejaVu Sans'", "system-ui")
 
-    return svg
+
+def drawn(draw: Callable[Arguments, Any]) -> Callable[Arguments, Drawing]:
+    """Turns a function that returns a figure's axes into one that returns its `Drawing`."""
+
+    @wraps(draw)
+    def later(*arguments: Arguments.args, **named: Arguments.kwargs) -> Drawing:
+        return Drawing(later, arguments, named)
+
+    return later
 
 
 def panels(height: float, rows: int = 1, columns: int = 1, **shared: Any) -> Any:

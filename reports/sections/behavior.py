@@ -49,8 +49,10 @@ def _scores(page: Page) -> None:
     if len(calibration := page.get("behavior_calibration").merge(models)):
         by_stage = scores[staged & (scores["metric"] == "auroc")]
         by_stage = by_stage.assign(stage=by_stage["stratum"].str.removeprefix("stage ").astype(int))
-        svg = figures.fit(calibration, by_stage)
-        page.figure("behavior_fit", "How well the models fit", svg, "On the evaluation patients.")
+        drawing = figures.fit(calibration, by_stage)
+        page.figure(
+            "behavior_fit", "How well the models fit", drawing, "On the evaluation patients."
+        )
 
 
 def _trees(page: Page) -> None:

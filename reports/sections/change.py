@@ -49,8 +49,8 @@ def add_change(page: Page) -> None:
     sizes, names = wide("ess", "policy")
     if len(sizes) > 1:
         sizes = sizes.reindex(columns=list(page.verdicts)).rename(columns=page.label)
-        svg = series(sizes, "", "Effective sample size", names)
-        page.figure("ess_over_time", "Support among each period's new patients", svg)
+        drawing = series(sizes, "", "Effective sample size", names)
+        page.figure("ess_over_time", "Support among each period's new patients", drawing)
     _alerts(page, table[table["status"] == "alert"], periods)
 
 

@@ -118,5 +118,5 @@ def _curves(page: Page, values: pd.DataFrame) -> None:
     )
     if len(drawn) > MAX_CURVES:
         note += f" {MAX_CURVES} of {len(drawn)} are drawn; the table policy_curves has them all."
-    svg = risk_curves(dict(drawn[:MAX_CURVES]), since, "Cumulative risk")
-    page.figure("risk_curves", "Risk over time", svg, note)
+    drawing = risk_curves(dict(drawn[:MAX_CURVES]), since, "Cumulative risk")
+    page.figure("risk_curves", "Risk over time", drawing, note)

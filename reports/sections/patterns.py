@@ -69,8 +69,8 @@ def _sequences(page: Page) -> None:
     if k > 1:
         unit, scale = _time_unit(page, max(map(np.nansum, patterns["mean_durations"])))
         scaled = [np.array(own) * scale for own in patterns["mean_durations"]]
-        svg = figures.sequences(patterns.assign(mean_durations=scaled), unit, page.colours)
-        page.figure("sequences", title, svg, "The number of patients is in brackets.")
+        drawing = figures.sequences(patterns.assign(mean_durations=scaled), unit, page.colours)
+        page.figure("sequences", title, drawing, "The number of patients is in brackets.")
 
 
 def _first_lines(page: Page) -> None:

@@ -38,12 +38,12 @@ def _choices(page: Page) -> None:
     shares, axes = shares.rename(index=page.label), page.study.traits.dose_levels
     note = "What each would give at the decisions that were observed"
     if len(axes) == 2 and len(set(axes.values())) == 1:
-        svg = figures.dose_grids(shares, list(axes), max(axes.values()))
+        drawing = figures.dose_grids(shares, list(axes), max(axes.values()))
         note += ", in per cent, by dose level"
     else:
-        svg = figures.choices(shares, page.colours)
+        drawing = figures.choices(shares, page.colours)
     note += ". Treatments that few patients had are left blank."
-    page.figure("choices", "Where the policies differ from practice", svg, note)
+    page.figure("choices", "Where the policies differ from practice", drawing, note)
 
 
 def _balance(page: Page) -> None:
