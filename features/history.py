@@ -1,6 +1,7 @@
 """History features for visits held in memory, by the very SQL that built the training table."""
 
 import pandas as pd
+import pyarrow as pa
 
 from practica.features.rows import in_stage_order
 from practica.transforms.database import connect
@@ -8,9 +9,12 @@ from practica.transforms.dbt_project import DbtProject
 
 
 def history_features(trajectories: pd.DataFrame, project: DbtProject) -> pd.DataFrame:
-    """`trajectories` has the columns of the table of that name that features are made from."""
+    """`trajectories` has the columns of the table of that name that features are made from.
+
+    Each episode's stages run from 1 without a gap.
+    """
     with connect() as db:
-        db.register("visits", trajectories)
-        db.execute("attach ':memory:' as warehouse")
-        db.execute("create table warehouse.main.trajectories as from visits")
-        return in_stage_order(db.sql(project.compiled_sql("history_features")))
+        db.register("given", pa.Table.from_pandas(trajectories, preserve_index=False))
+        sql = project.compiled_sql("history_features")
+        features = db.sql(sql.replace('"warehouse"."main"."trajectories"', "given", 1))
+        return in_stage_order(features, len(trajectories))

@@ -1,7 +1,9 @@
 """The cohort's decisions and what was known at each, in memory."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,9 @@ FOLLOW_UP = {
     "cluster": "null::varchar",
     "weight": "1::double",
 }
+NUMBER = re.compile(r"\w*int|u?integer|float|double|decimal|boolean")  # DuckDB's types.
+BATCH_CELLS = 2_000_000  # Few enough that each batch reuses the memory of the one before.
+KEYS = ["episode_id", "stage"]
 
 
 @dataclass(frozen=True)
@@ -52,21 +57,32 @@ class Rows:
         return np.asarray(pd.factorize(self.decisions["patient_id"], sort=True)[0])
 
 
-def in_stage_order(features: DuckDBPyRelation) -> pd.DataFrame:
+def in_stage_order(features: DuckDBPyRelation, rows: int | None = None) -> pd.DataFrame:
     """Rows of `history_features`, with numbers as floats with NaN and the rest as text.
 
-    They are sorted here, since DuckDB takes several times as long over rows this wide.
+    They are fetched in batches, so that there is only one whole copy, and sorted here, since DuckDB
+    takes several times as long over rows this wide. Giving the number of `rows` saves a query.
     """
-    table = features.to_arrow_table()
-    order = pc.sort_indices(table, [("episode_id", "ascending"), ("stage", "ascending")])
-    columns = {}
-    for name, kind in zip(features.columns, features.types, strict=True):
-        if name != "episode_id":
-            number = pa.types.is_primitive(table[name].type) or kind.id == "decimal"
-            number &= not pa.types.is_temporal(table[name].type)
-            values = (
-                table[name].take(order).cast(pa.float64() if number else pa.string(), safe=False)
-            )
-            columns[name] = values.to_pandas()
-            table = table.drop_columns(name)
-    return pd.DataFrame(columns, copy=False).astype({"stage": int})
+    rows = len(features) if rows is None else rows
+    kinds = dict(zip(features.columns, features.types, strict=True))
+    numeric = [name for name, kind in kinds.items() if NUMBER.fullmatch(kind.id)]
+    numeric = [name for name in numeric if name not in KEYS]
+    reader = features.to_arrow_reader(max(BATCH_CELLS // len(kinds), 1))
+    numbers, start = np.empty((len(numeric), rows)), 0
+    parts = [reader.schema.empty_table().drop_columns(numeric)]
+    for batch in reader:
+        for column, name in zip(numbers, numeric, strict=True):
+            column[start : start + len(batch)] = batch[name].cast(pa.float64(), safe=False)
+        # A copy, since any column of a batch keeps all of it in memory.
+        parts.append(pa.table(batch).drop_columns(numeric).take(np.arange(len(batch))))
+        start += len(batch)
+    others, numbers = pa.concat_tables(parts), numbers[:, :start]
+    order = pc.sort_indices(others, [(key, "ascending") for key in KEYS]).to_numpy().astype(np.intp)
+    if (np.diff(order) != 1).any():
+        for column in numbers:
+            column[:] = column[order]
+    columns: dict[str, Any] = dict(zip(numeric, numbers, strict=True))
+    columns["stage"] = others["stage"].to_numpy()[order].astype(int)
+    for name in others.drop_columns(KEYS).column_names:
+        columns[name] = others[name].take(order).cast(pa.string(), safe=False).to_pandas()
+    return pd.DataFrame({name: columns[name] for name in kinds if name in columns}, copy=False)

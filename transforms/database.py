@@ -35,6 +35,8 @@ def configuration() -> dict[str, str | bool | int | float | list[str]]:
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
         "memory_limit": memory_limit(),
+        # By default five groups of rows wait to be written, which is over 1 GB of history features.
+        "write_buffer_row_group_count": 1,
     }
 
 

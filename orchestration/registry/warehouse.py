@@ -14,6 +14,8 @@ from practica.transforms.dbt_project import DbtProject
 from practica.workspace import FORMAT_VERSION
 
 HERE = Path(__file__).parent
+# dbt leaves these sorted, and sorting rows this wide again would take gigabytes.
+IN_STAGE_ORDER = ("trajectories", "history_features")
 Comments = dict[str, dict[str, Any]]
 
 
@@ -31,8 +33,8 @@ def write_warehouse(
     with connect(file) as db:
         db.execute(f"attach {literal(project.database)} as built (read_only)")
         for name in models:
-            order = "episode_id, stage" if name in ("trajectories", "history_features") else "all"
-            db.execute(f"create table {name} as from built.{name} order by {order}")
+            order = "" if name in IN_STAGE_ORDER else "order by all"
+            db.execute(f"create table {name} as from built.{name} {order}")
             node = project.nodes[name]
             comments[name] = {"about": node.description, **node.columns}
         db.execute("detach built")

@@ -1,31 +1,44 @@
 {#-
     The rows of a relation with the column `set_aside`: why a repeated row is dropped, or NULL.
     Different rows with one key all stay, for the data checks to report, unless the study says
-    which to keep.
+    which to keep. `position` tells the rows apart.
 -#}
 {% macro flag_repeats(relation, key, duplicates) -%}
-with copies as (
+with repeated_keys as (
+    select {{ key | join(', ') }} from {{ relation }} group by all having count(*) > 1
+),
+
+-- Comparing whole rows is slow, and only rows that share a key can be alike.
+copies as (
     select
-        *,
+        {{ key | join(', ') }},
+        position,
         row_number() over (
             partition by struct_pack(*columns(* exclude (position)))
             order by position {{ 'desc' if duplicates.keep == 'last' }}
         ) > 1 as is_copy
-    from {{ relation }}
+    from {{ relation }} as own
+    semi join repeated_keys on {% for column in key -%}
+        own.{{ column }} is not distinct from repeated_keys.{{ column }}{{ ' and ' if not loop.last }}
+    {%- endfor %}
+),
+
+flagged as (
+    select
+        position,
+        case
+            when is_copy then 'repeats another row'
+            {% if duplicates.keep -%}
+            when {{ key | join(' is not null and ') }} is not null and row_number() over (
+                partition by {{ key | join(', ') }}
+                order by position {{ 'desc' if duplicates.keep == 'last' }}
+            ) > 1 then 'differs from the {{ duplicates.keep }} row for this key, which was kept'
+            {%- endif %}
+        end as set_aside
+    from copies
 )
 
-select
-    * exclude (is_copy),
-    case
-        when is_copy then 'repeats another row'
-        {% if duplicates.keep -%}
-        when {{ key | join(' is not null and ') }} is not null and row_number() over (
-            partition by {{ key | join(', ') }}
-            order by position {{ 'desc' if duplicates.keep == 'last' }}
-        ) > 1 then 'differs from the {{ duplicates.keep }} row for this key, which was kept'
-        {%- endif %}
-    end as set_aside
-from copies
+select * from {{ relation }} left join flagged using (position)
 {%- endmacro %}
 
 {#- One block of `data_quality`. `source_table` and `subject` are SQL. -#}

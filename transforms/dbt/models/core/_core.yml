@@ -85,6 +85,8 @@ models:
   - name: history_features
     description: >
       What was known at each decision. `feature_catalogue` describes every column.
-    config: {meta: {publish: true, layer: features, study_sql: the covariates}}
+    config:
+      materialized: in_batches
+      meta: {publish: true, layer: features, study_sql: the covariates}
     columns:
       - {name: episode_id, description: The episode.}

@@ -12,9 +12,13 @@ spaced as (
         (decision_time = end_time) is true as at_end,
         {% set since = 'decision_time - lag(decision_time) over (partition by episode_id order by decision_time)' -%}
         {{ 'epoch' if columns.decision_time == 'TIMESTAMP' }}({{ since }}) as gap,
-        0 {% for covariate in var('covariates') or [] -%}
-        + (fields.{{ name(covariate.field) }} is null)::integer
-        {% endfor %} as blanks
+        -- A chain of additions would be too deep for the parser.
+        list_sum([
+            {% for covariate in var('covariates') or [] -%}
+            (fields.{{ name(covariate.field) }} is null)::tinyint,
+            {% endfor -%}
+            0::tinyint
+        ]) as blanks
     from visits
 ),
 
