@@ -68,7 +68,9 @@ if __name__ == "__main__":
         theirs = with_pandas(table[:2600])
         ours = history_features(table[:2600], built.project)[theirs.columns]
         pd.testing.assert_frame_equal(ours, theirs, check_dtype=False, atol=2e-9, rtol=0)
-        print("| History features, 260,000 x 45 | Wall time, s | CPU time, s |\n| --- | --- | --- |")
+        print(
+            "| History features, 260,000 x 45 | Wall time, s | CPU time, s |\n| --- | --- | --- |"
+        )
         for side, job in (
             ("practica", lambda: history_features(table, built.project)),
             ("pandas", lambda: with_pandas(table)),

@@ -57,7 +57,9 @@ class Rows:
         return np.asarray(pd.factorize(self.decisions["patient_id"], sort=True)[0])
 
 
-def in_stage_order(features: DuckDBPyRelation, rows: int | None = None) -> pd.DataFrame:
+def in_stage_order(
+    features: DuckDBPyRelation, rows: int | None = None, keep_episode: bool = False
+) -> pd.DataFrame:
     """Rows of `history_features`, with numbers as floats with NaN and the rest as text.
 
     They are fetched in batches, so that there is only one whole copy, and sorted here, since DuckDB
@@ -83,6 +85,6 @@ def in_stage_order(features: DuckDBPyRelation, rows: int | None = None) -> pd.Da
             column[:] = column[order]
     columns: dict[str, Any] = dict(zip(numeric, numbers, strict=True))
     columns["stage"] = others["stage"].to_numpy()[order].astype(int)
-    for name in others.drop_columns(KEYS).column_names:
+    for name in others.drop_columns("stage" if keep_episode else KEYS).column_names:
         columns[name] = others[name].take(order).cast(pa.string(), safe=False).to_pandas()
     return pd.DataFrame({name: columns[name] for name in kinds if name in columns}, copy=False)

@@ -1,9 +1,11 @@
 """How many rows each source table has, and how many of them lack an id or a time."""
 
 import json
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from duckdb import DuckDBPyConnection
 from pyarrow import parquet
 
 from practica.transforms.database import connect
@@ -15,7 +17,9 @@ KEYS = ("patient_id", "decision_time", "exam_date")
 WHOLE_TABLES = "whole_tables"
 
 
-def count_rows(table: StagedTable, staged: Path) -> list[dict[str, Any]]:
+def count_rows(
+    table: StagedTable, staged: Path, db: DuckDBPyConnection | None = None
+) -> list[dict[str, Any]]:
     """For each source table: `source_table`, a `name` that lasts, its `rows`, and the `unplaced`.
 
     Where several are staged as one, each row says in `source_table` and `source_name` which it
@@ -25,8 +29,8 @@ def count_rows(table: StagedTable, staged: Path) -> list[dict[str, Any]]:
     if whole := (parquet.read_metadata(staged).metadata or {}).get(WHOLE_TABLES.encode()):
         found = [(name, f"{table.name}/{name}", n, 0) for name, n in json.loads(whole).items()]
         return [dict(zip(columns, row, strict=True)) for row in sorted(found)]
-    with connect() as db:
-        rows = db.read_parquet(str(staged))
+    with nullcontext(db) if db else connect() as reader:
+        rows = reader.read_parquet(str(staged))
         lacking = " or ".join(f"{key} is null" for key in KEYS if key in rows.columns) or "false"
         counts = f"count(*) as rows, count(*) filter ({lacking}) as unplaced"
         if "source_table" in rows.columns:

@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 from practica.errors import InputError
 
 HEADER_SEARCH_ROWS = 200
 
 
+@lru_cache(maxsize=2**16)  # Each column is looked for among all the others.
 def loosely(name: str) -> str:
     """`Visit Date`, `visit_date` and `VisitDate` are one name."""
     return re.sub(r"[\s_.\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name).casefold())
