@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -45,19 +44,6 @@ def connect(path: Path | None = None, read_only: bool = False) -> duckdb.DuckDBP
     connection = duckdb.connect(path or ":memory:", read_only, configuration())
     connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
     return connection
-
-
-def sandbox() -> duckdb.DuckDBPyConnection:
-    """A connection that can reach no file. It is far quicker to open than a database of its own."""
-    return _sandbox(os.getpid()).cursor().execute("set enable_progress_bar = false")
-
-
-@cache
-def _sandbox(_process: int) -> duckdb.DuckDBPyConnection:
-    # It has no threads of its own, since it lives on while the process may fork.
-    db = duckdb.connect(":memory:", False, configuration() | {"threads": 1})
-    db.execute("set global TimeZone = 'UTC'; set enable_external_access = false")
-    return db
 
 
 def open_warehouse(folder: Path, table: str | None = None) -> duckdb.DuckDBPyConnection:

@@ -30,7 +30,8 @@ class Statement:
 class PreparedModels:
     """The `wanted` models with all before them and their tests, for tables shaped like `staged`.
 
-    The database can read `scratch` and nothing else.
+    They are rendered on empty tables, so `variables` must list the actions. The database can read
+    `scratch` and the seeds, and nothing else.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class PreparedModels:
         name = node["name"]
         if node["resource_type"] == "seed":
             # The types that dbt would choose.
-            options = "header, auto_type_candidates = ['boolean', 'integer', 'double', 'varchar']"
+            options = "header = true, auto_type_candidates = ['boolean', 'integer', 'double', 'varchar']"
             if types := node["config"]["column_types"]:
                 options += f", types = {types}"
             file = literal(PROJECT / node["original_file_path"])

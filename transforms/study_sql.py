@@ -13,7 +13,7 @@ import duckdb
 import pandas as pd
 
 from practica.errors import InputError, suggest
-from practica.transforms.database import sandbox
+from practica.transforms.database import connect
 from practica.transforms.files.headers import find_column
 
 ALLOWED = {
@@ -100,8 +100,9 @@ class StudySql:
     def evaluate(self, rows: pd.DataFrame, result_type: str | None = None) -> pd.Series:
         """One value per row. The database that runs it holds these rows and can reach nothing."""
         expression = self.compile(rows.columns) + (f"::{result_type}" if result_type else "")
-        with sandbox() as db:
-            db.register("given", rows[self.reads(rows.columns) or rows.columns[:1]])
+        with connect() as db:
+            db.register("given", rows)
+            db.execute("set enable_external_access = false")
             try:
                 return db.execute(f"select {expression} from given").df().iloc[:, 0]
             except duckdb.Error as error:
@@ -118,7 +119,7 @@ class StudySql:
             if node["class"] not in ALLOWED:
                 kind = node["class"].lower().replace("_", " ")
                 raise self._error(f"it can use only the columns of one row, not a {kind}.")
-            if "function_name" in node and node["function_name"].lower() in _barred_functions():
+            if node.get("function_name", "").lower() in _barred_functions():
                 raise self._error(
                     f"{node['function_name']}() does not depend on one row's values alone."
                 )
@@ -198,7 +199,7 @@ def _bare_select() -> Node:
 
 @cache
 def _barred_functions() -> set[str]:
-    with sandbox() as db:
+    with connect() as db:
         rows = db.execute(
             "select function_name from duckdb_functions() group by all "
             "having bool_or(function_type = 'aggregate') or bool_and(stability <> 'CONSISTENT') "
@@ -209,5 +210,5 @@ def _barred_functions() -> set[str]:
 
 @cache
 def _ask(function: str, argument: str) -> str:
-    with sandbox() as db:
+    with connect() as db:
         return str(db.execute(f"select {function}", [argument]).fetchall()[0][0])

@@ -1,5 +1,6 @@
 """Staging and dbt for one study, redoing only what is out of date."""
 
+import gc
 import shutil
 from collections.abc import Iterable
 from functools import cache, cached_property
@@ -7,6 +8,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from practica.code import code_of, file_of, folder_code
@@ -21,6 +23,9 @@ from practica.transforms.files.clock import noting_offsets
 from practica.transforms.source_plans import compile_sql, dbt_variables, plan_source
 from practica.transforms.tables import Tables
 from practica.workspace import write_atomically
+
+# Staging a file this large leaves some 100 MB in cycles and in Arrow's pool, worth giving back.
+LARGE_BYTES = 10_000_000
 
 
 class Transformation:
@@ -117,6 +122,9 @@ class Transformation:
             if with_offset:
                 path.with_suffix(".offsets").touch()
             path.with_suffix(".partial").rename(path)
+            if path.stat().st_size > LARGE_BYTES:
+                gc.collect()
+                pa.default_memory_pool().release_unused()
         return path
 
     @property

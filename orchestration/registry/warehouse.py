@@ -16,6 +16,9 @@ from practica.workspace import FORMAT_VERSION
 HERE = Path(__file__).parent
 # dbt leaves these sorted, and sorting rows this wide again would take gigabytes.
 IN_STAGE_ORDER = ("trajectories", "history_features")
+# Each comment copies its table's list of columns, and DuckDB holds the copies until the commit.
+# So many columns take about 50 MB. Those of 5,000 features would take 8 GB.
+MOST_HELD = 150_000
 Comments = dict[str, dict[str, Any]]
 
 
@@ -66,14 +69,22 @@ def write_warehouse(
 
 
 def _comment(db: DuckDBPyConnection, comments: Comments) -> None:
-    columns = db.execute("select table_name, column_name from duckdb_columns() where not internal")
-    listed = columns.fetchall()
+    listed = db.execute(
+        "select table_name, list(column_name) from duckdb_columns() where not internal group by all"
+    ).fetchall()
+    held = 0
     db.begin()
-    for table in {table for table, _ in listed}:
+    for table, columns in listed:
         own = comments.setdefault(table, {"about": "The explanation of a model of your own."})
         db.execute(f"comment on table {identifier(table)} is {literal(own['about'])}")
-    for table, column in listed:
-        text = comments[table].get(column) if column != "about" else None
-        text = text or "See the comment on the table."
-        db.execute(f"comment on column {identifier(table)}.{identifier(column)} is {literal(text)}")
+        for column in columns:
+            text = (
+                own.get(column) if column != "about" else None
+            ) or "See the comment on the table."
+            place = f"{identifier(table)}.{identifier(column)}"
+            db.execute(f"comment on column {place} is {literal(text)}")
+            held += len(columns)
+            if held > MOST_HELD:
+                db.commit().begin()
+                held = 0
     db.commit()

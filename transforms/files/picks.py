@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from practica.errors import InputError
-from practica.transforms.database import sandbox
+from practica.transforms.borrowed import sealed
 from practica.transforms.databases.extract import Extract, TableFile
 from practica.transforms.files.locate import named_table
 from practica.transforms.files.settings import FileSettings
@@ -64,7 +64,7 @@ class Picks:
             self._rows[where] = None  # A fault in the SQL is reported when it is run in earnest.
             frame = pd.DataFrame({column: self.read(column) for column in self._columns(where)})
             if len(frame.columns):
-                with sandbox() as db, suppress(InputError, duckdb.Error):
+                with sealed() as db, suppress(InputError, duckdb.Error):
                     test = StudySql(where, "").compile(frame.columns)
                     picked = db.from_df(frame).select(f"coalesce({test}::boolean, false)")
                     self._rows[where] = picked.df().iloc[:, 0]

@@ -9,12 +9,15 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 from isal import igzip
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 from pyarrow import csv as arrow_csv
 
 BLOCK = 2**22
 COMMA, QUOTE, NEWLINE, ZERO = b',"\n0'
+WIDTH = 64  # Bytes that are looked at in one step, with a bit for each.
 ITEM_IDS = 1_000_000
 Bytes = NDArray[np.uint8]
 
@@ -68,6 +71,26 @@ class _Thinned(io.RawIOBase):
         return kept[:length].data
 
 
+@intrinsic(prefer_literal=True)
+def _places(_: Any, text: Any, start: Any, byte: Any) -> Any:
+    """A bit for each of `WIDTH` bytes from `start`, set where it is `byte`. LLVM does it at once."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        vector = ir.VectorType(ir.IntType(8), WIDTH)
+        place = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        sought = ir.Constant(vector, [byte.literal_value] * WIDTH)
+        alike = builder.icmp_unsigned("==", builder.load(place, align=1), sought)
+        return builder.bitcast(alike, ir.IntType(WIDTH))
+
+    return types.uint64(text, start, byte), generate
+
+
+@intrinsic
+def _count(_: Any, bits: Any) -> Any:
+    return types.uint64(bits), lambda context, builder, signature, given: builder.ctpop(*given)
+
+
 @njit(cache=True, nogil=True)
 def _thin(
     text: Bytes, quoted: bool, kept: Bytes, column: int, width: int, wanted: Any
@@ -78,28 +101,38 @@ def _thin(
     the length copied, and whether `text` ends inside quotes.
     """
     # Unsigned positions spare numba its checks. The text from `pending` on is not copied yet.
-    length = pending = line = first = last = np.uint64(0)
+    length = pending = line = first = last = none = np.uint64(0)
     size, one, commas, whole = np.uint64(len(text)), np.uint64(1), 0, False
-    for index in range(size):
-        byte, position = text[index], np.uint64(index)
-        if byte == COMMA and not quoted:
-            commas += 1
-            if commas == column:
-                first = position + one
-            elif commas == column + 1:
-                last = position
-        elif byte == QUOTE:
-            quoted = not quoted
-        elif byte == NEWLINE and not quoted:
+    steps = len(text) // WIDTH
+    for step in range(steps):
+        start = np.uint64(step * WIDTH)
+        inside = _places(text, start, QUOTE)
+        for shift in (1, 2, 4, 8, 16, 32):  # Each bit comes to say if an odd number came up to it.
+            inside ^= inside << np.uint64(shift)
+        outside = inside if quoted else ~inside
+        quoted = outside >> np.uint64(WIDTH - 1) == none
+        marks, ends = _places(text, start, COMMA) & outside, _places(text, start, NEWLINE) & outside
+        while True:
+            before_end = ~ends & (ends - one)
+            own, marks = marks & before_end, marks & ~before_end
+            while own and commas <= column:
+                first, last = last + one, start + _count(~own & (own - one))
+                first = first if commas else line
+                own, commas = own & (own - one), commas + 1
+            commas += np.int64(_count(own))
+            if not ends:
+                break
             item = 0 if whole and column < commas == width - 1 else len(wanted)
             for i in range(first, last):
                 digit = text[i] - ZERO
                 item = min(10 * item + digit, len(wanted)) if 0 <= digit <= 9 else len(wanted)
+            following = start + _count(before_end) + one
             if item < len(wanted) and not wanted[item]:
                 for i in range(pending, line):
                     kept[length + i - pending] = text[i]
-                length, pending = length + line - pending, position + one
-            line = first = position + one
-            commas, whole = 0, True
+                length, pending = length + line - pending, following
+            line, commas, whole, ends = following, 0, True, ends & (ends - one)
+    for byte in text[steps * WIDTH :]:
+        quoted ^= byte == QUOTE
     kept[length : length + size - pending] = text[pending:]
     return int(length + size - pending), quoted
