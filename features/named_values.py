@@ -9,8 +9,9 @@ import duckdb
 import pandas as pd
 
 from practica.errors import InputError, suggest
+from practica.transforms.borrowed import sealed
 from practica.transforms.compared_values import Comparison, comparisons, labels_given
-from practica.transforms.database import connect, identifier
+from practica.transforms.database import identifier
 from practica.transforms.misses import Miss, miss, refuse_misses
 from practica.transforms.sources.plan import Labels, Sql
 from practica.transforms.study_sql import Node, StudySql, sql_of
@@ -54,9 +55,8 @@ def require_feature_values(
     `absent`. The settings in `giving_actions` must give only `actions`, on whichever branch.
     """
     misses: list[Miss] = []
-    with connect() as db:
+    with sealed() as db:
         db.register("features", features)
-        db.execute("set enable_external_access = false")
         for setting, text in texts.items():
             sql = StudySql(text, setting)
             sql.evaluate(features.head(1))

@@ -13,7 +13,7 @@ import duckdb
 import pandas as pd
 
 from practica.errors import InputError, suggest
-from practica.transforms.database import connect
+from practica.transforms.borrowed import sealed
 from practica.transforms.files.headers import find_column
 
 ALLOWED = {
@@ -100,9 +100,8 @@ class StudySql:
     def evaluate(self, rows: pd.DataFrame, result_type: str | None = None) -> pd.Series:
         """One value per row. The database that runs it holds these rows and can reach nothing."""
         expression = self.compile(rows.columns) + (f"::{result_type}" if result_type else "")
-        with connect() as db:
+        with sealed() as db:
             db.register("given", rows)
-            db.execute("set enable_external_access = false")
             try:
                 return db.execute(f"select {expression} from given").df().iloc[:, 0]
             except duckdb.Error as error:
@@ -199,7 +198,7 @@ def _bare_select() -> Node:
 
 @cache
 def _barred_functions() -> set[str]:
-    with connect() as db:
+    with sealed() as db:
         rows = db.execute(
             "select function_name from duckdb_functions() group by all "
             "having bool_or(function_type = 'aggregate') or bool_and(stability <> 'CONSISTENT') "
@@ -210,5 +209,5 @@ def _barred_functions() -> set[str]:
 
 @cache
 def _ask(function: str, argument: str) -> str:
-    with connect() as db:
+    with sealed() as db:
         return str(db.execute(f"select {function}", [argument]).fetchall()[0][0])

@@ -2,7 +2,8 @@
 
 import gc
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -15,7 +16,7 @@ from practica.code import code_of, file_of, folder_code
 from practica.console import announce
 from practica.fingerprint import FileFingerprints, fingerprint
 from practica.study.source import Extraction
-from practica.transforms.database import connect
+from practica.transforms.borrowed import attached
 from practica.transforms.databases.extract import TableFile
 from practica.transforms.databases.snapshot import extracts_among, take_snapshot
 from practica.transforms.dbt_project import DbtProject
@@ -154,8 +155,10 @@ class Transformation:
     def built_tables(self, *names: str) -> Tables:
         return Tables(self.project.database, names)
 
-    def reading(self) -> DuckDBPyConnection:
-        return connect(self.project.database, read_only=True)
+    @contextmanager
+    def reading(self) -> Iterator[DuckDBPyConnection]:
+        with attached(self.project.database) as db:
+            yield db.execute("use warehouse")
 
     def query(self, sql: str) -> pd.DataFrame:
         with self.reading() as db:
