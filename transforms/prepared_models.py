@@ -69,7 +69,9 @@ class PreparedModels:
         name = node["name"]
         if node["resource_type"] == "seed":
             # The types that dbt would choose.
-            options = "header = true, auto_type_candidates = ['boolean', 'integer', 'double', 'varchar']"
+            options = (
+                "header = true, auto_type_candidates = ['boolean', 'integer', 'double', 'varchar']"
+            )
             if types := node["config"]["column_types"]:
                 options += f", types = {types}"
             file = literal(PROJECT / node["original_file_path"])

@@ -6,6 +6,7 @@ It gives the templates those of dbt's names that this project uses. Any other is
 import json
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache, partial
 from types import CodeType, SimpleNamespace
 from typing import Any
@@ -15,7 +16,30 @@ from duckdb import DuckDBPyConnection
 
 # dbt's own macros behind its tests `unique` and `not_null`.
 BUILT_IN_TESTS = ("default__test_unique", "default__test_not_null")
-JINJA = jinja2.Environment(extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"])
+
+
+class _Unprintable(jinja2.Undefined):
+    """A setting may be absent, but what is unknown must never reach the SQL as an empty text."""
+
+    __str__ = jinja2.StrictUndefined.__str__
+
+
+JINJA = jinja2.Environment(
+    extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"], undefined=_Unprintable
+)
+
+
+@dataclass(frozen=True)
+class _Relation:
+    schema: str
+    name: str
+
+    @property
+    def identifier(self) -> str:
+        return self.name
+
+    def __str__(self) -> str:
+        return f"memory.{self.schema}.{self.name}"
 
 
 class _Returned(Exception):
@@ -30,8 +54,8 @@ class Renderer:
     ) -> None:
         given = json.loads(json.dumps(variables))
         self.names: dict[str, Any] = {
-            "ref": lambda name: f"memory.main.{name}",
-            "source": lambda schema, name: f"memory.{schema}.{name}",
+            "ref": partial(_Relation, "main"),
+            "source": _Relation,
             "var": given.get,
             "config": lambda **_: "",
             "execute": True,

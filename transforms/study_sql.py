@@ -101,7 +101,7 @@ class StudySql:
         """One value per row. The database that runs it holds these rows and can reach nothing."""
         expression = self.compile(rows.columns) + (f"::{result_type}" if result_type else "")
         with sealed() as db:
-            db.register("given", rows)
+            db.register("given", rows[self.reads(rows.columns) or rows.columns[:1]])
             try:
                 return db.execute(f"select {expression} from given").df().iloc[:, 0]
             except duckdb.Error as error:
@@ -118,7 +118,7 @@ class StudySql:
             if node["class"] not in ALLOWED:
                 kind = node["class"].lower().replace("_", " ")
                 raise self._error(f"it can use only the columns of one row, not a {kind}.")
-            if node.get("function_name", "").lower() in _barred_functions():
+            if "function_name" in node and node["function_name"].lower() in _barred_functions():
                 raise self._error(
                     f"{node['function_name']}() does not depend on one row's values alone."
                 )

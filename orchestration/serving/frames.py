@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import is_scalar
 from pyarrow import parquet
 
 from practica.errors import InputError
@@ -59,4 +60,5 @@ def _cells(values: pd.Series) -> pa.Array:
     elif values.dtype == bool:
         return pa.array(values)
     # Objects may be of any types, and as text each is read as it would be in a CSV file.
-    return pa.array(map(as_text, values.astype(object)), pa.string(), size=len(values))
+    texts = [as_text(cell) if is_scalar(cell) else str(cell) for cell in values.astype(object)]
+    return pa.array(texts, pa.string())

@@ -153,7 +153,7 @@ def test_it_keeps_its_policy_when_another_is_published(published, visits, tmp_pa
         study = (copy / "study.yaml").read_text()
         (copy / "study.yaml").write_text(study.replace("sql: '''B'''", "sql: '''A'''"))
         assert before.is_current
-        run_study(copy / "study.yaml", copy / "out", "policies")
+        run_study(copy / "study.yaml", copy / "out", "evaluation")
         assert not before.is_current
         assert set(before.recommend(visits)["action"]) == {"B", ""}
         assert "The published run has changed" in capsys.readouterr().err

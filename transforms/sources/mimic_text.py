@@ -73,7 +73,7 @@ class _Thinned(io.RawIOBase):
 
 @intrinsic(prefer_literal=True)
 def _places(_: Any, text: Any, start: Any, byte: Any) -> Any:
-    """A bit for each of `WIDTH` bytes from `start`, set where it is `byte`. LLVM does it at once."""
+    """A bit for each of `WIDTH` bytes from `start`, set where it is `byte`, by SIMD."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
