@@ -119,7 +119,7 @@ def _thin(
                 first, last = last + one, start + _count(~own & (own - one))
                 first = first if commas else line
                 own, commas = own & (own - one), commas + 1
-            commas += np.int64(_count(own))
+            commas += int(_count(own))
             if not ends:
                 break
             item = 0 if whole and column < commas == width - 1 else len(wanted)
