@@ -26,12 +26,14 @@ from trees import sample
 from practica import models
 from practica.features.history import history_features
 from practica.models.behavior.scores import log_loss_terms
+from practica.models.data.columns import Columns
 from practica.models.data.encoding import Encoder, Scaling
 from practica.models.endpoints.question import follow_up_of
 from practica.models.evaluation.fitted_q import CrossFittedQ
 from practica.models.evaluation.q_providers import Network
 from practica.models.evaluation.transitions import Targets, Transitions
 from practica.models.learners.parallel import run_alone
+from practica.models.policies.shares import Shares
 from practica.models.simulators.list_scenarios import SCENARIOS
 from practica.models.simulators.rheumatoid_arthritis import RheumatoidArthritis
 from practica.models.simulators.tabular import small_process
@@ -120,10 +122,10 @@ def neural_fqe(episodes: Any, by_state: Any, names: pd.Series) -> tuple[float, f
     """The time, and the estimate of the policy's value."""
     follow_up = follow_up_of(episodes, models.Return(horizon=episodes.layout.n_stages))
     matrix = Encoder.fit(episodes.states).transform(episodes.states)
-    data = Transitions(follow_up, matrix, episodes.action, 3, episodes.row_patient)
+    data = Transitions(follow_up, Columns.beside(matrix), episodes.action, 3, episodes.row_patient)
     target, found = by_state[pd.Index(names).get_indexer(episodes.states["state"])], []
     q = CrossFittedQ(data, data.patient % FOLDS, Network)
-    time = seconds(lambda: found.extend(q.residuals(Targets([target]))))
+    time = seconds(lambda: found.extend(q.residuals(Targets([Shares.of(target)]))))
     return time, found[0].start.mean()
 
 

@@ -1,6 +1,6 @@
 """A pruned decision tree with calibrated probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -14,9 +14,11 @@ from scipy.special import softmax
 from practica.models.behavior.calibration import calibrate, total_loss
 from practica.models.behavior.tree_model import TreeModel
 from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.data.conditions import Condition, Names, roundest, sql_number
 from practica.models.data.encoding import Encoder, one_hot
 from practica.models.data.folds import patient_folds
+from practica.models.learners.parallel import each_here
 from practica.models.learners.trees.binning import BinnedFeatures
 from practica.models.learners.trees.grower import grow_tree
 from practica.models.learners.trees.tree import Tree
@@ -38,8 +40,14 @@ class CalibratedTree(TreeModel):
     """
 
     def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints, alpha: float = 0.0) -> None:
-        self.encoder_ = Encoder.fit(states)
-        matrix = self.encoder_.transform(states)
+        self.fit_rows(states, np.arange(len(states)), action, patient, alpha)
+
+    def fit_rows(
+        self, states: pd.DataFrame, rows: Ints, action: Ints, patient: Ints, alpha: float = 0.0
+    ) -> None:
+        """On some `rows` of the states, without a copy of them. The arrays are for those rows."""
+        self.encoder_ = Encoder.fit(states, rows)
+        matrix = self.encoder_.reading(states).of_rows(rows)
         counts = one_hot(action, len(self.classes_))
         binned, common = (
             BinnedFeatures(matrix),
@@ -54,19 +62,26 @@ class CalibratedTree(TreeModel):
             tree, _ = grow_tree(
                 binned, sums, weight, max(DEPTHS), least, features=common, alpha=alpha
             )
-            return tree, tree.leaves(matrix)
+            return tree, binned.leaves(tree)
 
-        # Per setting: the log probabilities and held-out counts of every fold's leaves.
-        folds: dict[tuple[float, int, float], list[Floats]] = {}
-        for share, k in product(LEAF_SHARES, range(N_FOLDS)):
-            weight = (fold != k).astype(float)
+        def tried(trial: tuple[float, int]) -> dict[tuple[float, int, float], Floats]:
+            """Per setting: the log probabilities and held-out counts of one fold's leaves."""
+            share, weight = trial[0], (fold != trial[1]).astype(float)
             tree, leaves = grow(share, weight)
             seen = tree.totals(leaves, counts * weight[:, None])
             unseen = tree.totals(leaves, counts) - seen
             nodes = np.array([np.log(tree.shrunk_frequencies(seen, SHRINKAGE)), unseen])
-            for depth, cost in product(DEPTHS, COSTS):
-                ends = list(tree.pruned(depth, cost * impurity * weight.sum()).paths())
-                folds.setdefault((share, depth, cost), []).append(nodes[:, ends])
+            return {
+                (share, depth, cost): nodes[
+                    :, [*tree.pruned(depth, cost * impurity * weight.sum()).paths()]
+                ]
+                for depth, cost in product(DEPTHS, COSTS)
+            }
+
+        folds: dict[tuple[float, int, float], list[Floats]] = {}
+        for trial in each_here(tried, list(product(LEAF_SHARES, range(N_FOLDS)))):
+            for setting, nodes in trial.items():
+                folds.setdefault(setting, []).append(nodes)
         held_out = {setting: np.concatenate(parts, axis=1) for setting, parts in folds.items()}
         best = share, depth, cost = min(held_out, key=lambda key: total_loss(*held_out[key]))
         power, self.held_out_loss_ = calibrate(*held_out[best])
@@ -76,11 +91,11 @@ class CalibratedTree(TreeModel):
         self.rows_ = totals.sum(axis=1)
         self.shares_ = softmax(power * np.log(tree.shrunk_frequencies(totals, SHRINKAGE)), axis=1)
         tree = tree.pruned(depth, cost * impurity * len(action))
-        leaves = tree.leaves(matrix)
-        self.tree_ = _rounded(tree, self.encoder_.transform(states, float), leaves)
+        leaves, values = binned.leaves(tree), list(self.encoder_.each(states))
+        self.tree_ = _rounded(tree, lambda j: values[j][rows] * 1.0, leaves)
         visits = pd.DataFrame({"leaf": leaves, "patient": patient}).drop_duplicates()
         self.patients_ = np.bincount(visits["leaf"], minlength=len(totals))
-        self.gaps_ = np.asarray(np.isnan(matrix).any(axis=0))
+        self.gaps_ = np.asarray((binned.bins == binned.n_bins).any(axis=1))
 
     def _narrowed(self, states: pd.DataFrame) -> tuple[Tree, Floats]:
         """The tree and the states, on only the columns that the tree asks about."""
@@ -175,19 +190,20 @@ class CalibratedTree(TreeModel):
         return list(kept.values())
 
 
-def _common_columns(matrix: Floats, patient: Ints, least: int) -> Ints:
+def _common_columns(matrix: Columns, patient: Ints, least: int) -> Ints:
     """Those that are other than 0 for at least so many patients."""
     by_patient = csr_array((np.ones(len(patient), np.float32), (patient, np.arange(len(patient)))))
-    return np.flatnonzero((by_patient @ (matrix != 0) > 0).sum(axis=0) >= least)
+    patients = [(by_patient @ (strip != 0) > 0).sum(axis=0) for strip in matrix.strips()]
+    return np.flatnonzero(np.hstack(patients) >= least)
 
 
-def _rounded(tree: Tree, matrix: Floats, leaves: Ints) -> Tree:
+def _rounded(tree: Tree, column: Callable[[int], Floats], leaves: Ints) -> Tree:
     """The tree with the roundest thresholds that split its training rows in the same way."""
     thresholds = tree.threshold.copy()
     for node in {node for turns in tree.paths().values() for node, _ in turns}:
+        values = column(tree.feature[node])
         low, high = (
-            matrix[np.isin(leaves, list(tree.paths(tree.left[node] + side))), tree.feature[node]]
-            for side in (0, 1)
+            values[np.isin(leaves, list(tree.paths(tree.left[node] + side)))] for side in (0, 1)
         )
         low, high = np.nanmax(low, initial=-np.inf), np.nanmin(high, initial=np.inf)
         if np.isfinite([low, high]).all():

@@ -12,6 +12,7 @@ from practica.models.behavior.tree_model import MinLeaf, TreeModel
 from practica.models.data.arrays import Bools, Floats, Ints
 from practica.models.data.conditions import Names, sql_name, sql_text
 from practica.models.data.encoding import one_hot
+from practica.models.data.frames import as_states
 
 # A probability below this is rounding.
 NOTHING = 1e-12
@@ -46,12 +47,15 @@ class SwitchTree(TreeModel):
         self.trees_: dict[str, CalibratedTree] = {}
         loss = 0.0
         for part, reached in self._parts(states).items():
-            rows, target = reached & switched, self.classes_[action]
+            rows, labels, target = reached & switched, self.classes_, action
             if part == "switch":
-                rows, target = reached, np.where(switched, "switch", "stay")
+                rows, labels, target = reached, np.array(["stay", "switch"]), switched * 1
             if rows.any():
                 tree = CalibratedTree(self.min_leaf, self.random_state, self.min_patients)
-                self.trees_[part] = tree.fit(states[rows], target[rows], patient[rows])
+                as_states(tree, states, fitting=True)
+                present, own = np.unique(target[rows], return_inverse=True)
+                tree.classes_, self.trees_[part] = labels[present], tree
+                tree.fit_rows(states, np.flatnonzero(rows), own, pd.factorize(patient[rows])[0])
                 loss += tree.held_out_loss_ * rows.sum()
         self.held_out_loss_ = loss / len(action)
 

@@ -1,15 +1,20 @@
 """States as numbers: one column per numeric feature and per category."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from practica.errors import InputError
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.columns import Columns
 
 # Keeps a column of ids or free text from making a column for every row.
 MAX_CATEGORIES = 200
+PACKED_CELLS = 10_000_000  # Up to so many, a copy takes little memory and is quicker to read.
+LIMIT = 5.0  # In standard deviations, so that no outlier steers a linear model.
 
 
 @dataclass(frozen=True)
@@ -22,30 +27,45 @@ class Encoder:
     columns: list[tuple[str, str | None]]
 
     @classmethod
-    def fit(cls, states: pd.DataFrame) -> "Encoder":
+    def fit(cls, states: pd.DataFrame, rows: Ints | slice = slice(None)) -> "Encoder":
         columns: list[tuple[str, str | None]] = []
         for name, values in states.items():
             if pd.api.types.is_numeric_dtype(values):
                 columns.append((name, None))
             else:
-                counts = values.astype("str").value_counts().sort_index()
+                counts = values.iloc[rows].astype("str").value_counts().sort_index()
                 columns += [(name, level) for level in counts.nlargest(MAX_CATEGORIES).index]
         return cls(columns)
 
     def transform(self, states: pd.DataFrame, dtype: type = np.float32) -> Floats:
         matrix: Floats = np.empty((len(states), len(self.columns)), dtype, order="F")
+        for j, values in enumerate(self.each(states)):
+            matrix[:, j] = values
+        return matrix
+
+    def reading(self, states: pd.DataFrame) -> Columns:
+        """What `transform` gives, but read from the frame itself where that is large."""
+        if len(states) * len(self.columns) <= PACKED_CELLS:
+            return Columns.beside(self.transform(states))
+        return Columns.beside(*self.each(states))
+
+    def each(self, states: pd.DataFrame) -> Iterator[Any]:
+        """The columns one by one, as the frame's own floats or, for a category, as booleans."""
         levels: dict[str, tuple[Ints, pd.Index]] = {}
-        for j, (name, level) in enumerate(self.columns):
+        for name, level in self.columns:
             if level is None:
-                matrix[:, j] = states[name].to_numpy(dtype, na_value=np.nan)
+                own = states[name]
+                values = (
+                    own.to_numpy() if own.dtype == float else own.to_numpy(float, na_value=np.nan)
+                )
+                if (np.abs(values) > np.finfo(np.float32).max).any():
+                    raise InputError(f"The feature '{name}' has infinite values.")
+                yield values
                 continue
             if name not in levels:
                 levels[name] = pd.factorize(states[name].astype("str"))
             codes, seen = levels[name]
-            matrix[:, j] = codes == seen.get_loc(level) if level in seen else 0
-        if (infinite := np.isinf(matrix).any(axis=0)).any():
-            raise InputError(f"The feature '{self.names[infinite.argmax()]}' has infinite values.")
-        return np.ascontiguousarray(matrix)
+            yield codes == seen.get_loc(level) if level in seen else np.zeros(len(codes), bool)
 
     @property
     def names(self) -> list[str]:
@@ -55,30 +75,47 @@ class Encoder:
 class Standardiser:
     """Centres and scales columns for a linear model, and adds a flag for each that has gaps."""
 
-    def __init__(self, matrix: Floats) -> None:
-        missing = np.isnan(matrix)
-        self.gaps = np.flatnonzero(missing.any(axis=0))
-        present = np.maximum(len(matrix) - missing.sum(axis=0), 1)
-        self.fill = (np.nansum(matrix, axis=0, dtype=float) / present).astype(np.float32)
-        filled = self._filled(matrix)
-        flag = ((filled == 0) | (filled == 1)).all(axis=0)
-        self.centre = filled.mean(axis=0, dtype=float).astype(np.float32)
-        filled -= self.centre
-        spread = filled.std(axis=0)
-        # Scaling a rare 0/1 flag up would let its few rows escape the penalty.
-        self.scale = np.where(flag | (spread == 0), np.float32(0.5), spread)
+    def __init__(self, matrix: Floats | Columns) -> None:
+        parts = map(_summary, Columns.beside(matrix).strips())
+        self.fill, spread, missing = np.hstack([*parts], dtype=np.float32)
+        self.gaps = np.flatnonzero(missing)
+        self.centre = np.r_[self.fill, missing[self.gaps]]
+        spread = np.r_[spread, 0 * missing[self.gaps]]
+        self.scale = np.where(spread == 0, np.float32(0.5), spread)
 
-    def _filled(self, matrix: Floats) -> Floats:
-        missing = np.isnan(matrix)
-        filled = np.hstack([matrix, missing[:, self.gaps]])
-        np.copyto(filled[:, : matrix.shape[1]], self.fill, where=missing)
-        return filled
+    def __call__(self, matrix: Floats | Columns) -> Floats:
+        return self.reading(matrix)[:]
 
-    def __call__(self, matrix: Floats) -> Floats:
-        filled = self._filled(matrix)
-        filled -= self.centre
-        filled /= self.scale
-        return np.clip(filled, -5, 5, out=filled)
+    def reading(self, matrix: Floats | Columns) -> Columns:
+        """The same without the copy. The `matrix` must not be such a reading itself."""
+        width, flags = len(self.fill), np.ones(len(self.gaps))
+        reading = np.broadcast_arrays(
+            np.r_[self.fill, flags],
+            np.r_[np.ones(width), 0 * flags],
+            self.centre,
+            self.scale,
+            LIMIT,
+        )
+        columns = Columns.beside(matrix).of_columns(np.r_[np.arange(width), self.gaps])
+        return replace(columns, reading=np.column_stack(reading))
+
+
+def standardised(matrix: Floats | Columns) -> Columns:
+    return Standardiser(matrix).reading(matrix)
+
+
+def _summary(strip: Floats) -> Floats:
+    """Each column's mean, its spread once its gaps are filled with that, and its share of gaps."""
+    missing, n_rows = np.isnan(strip), max(len(strip), 1)
+    gaps = missing.sum(axis=0)
+    strip[missing] = 0
+    mean = (strip.sum(axis=0, dtype=float) / np.maximum(n_rows - gaps, 1)).astype(np.float32)
+    np.copyto(strip, mean, where=missing)
+    # Scaling a rare 0/1 flag up would let its few rows escape the penalty.
+    is_flag = ((strip == 0) | (strip == 1)).all(axis=0)
+    strip -= mean
+    squares = np.einsum("ij,ij->j", strip, strip, dtype=float)
+    return np.array([mean, np.sqrt(squares / n_rows) * ~is_flag, gaps / n_rows])
 
 
 class Scaling:
@@ -86,20 +123,11 @@ class Scaling:
 
     def __init__(self, states: pd.DataFrame) -> None:
         self.encoder = Encoder.fit(states)
-        self.standardiser = Standardiser(self.encoder.transform(states))
+        self.standardiser = Standardiser(self.encoder.reading(states))
 
     def __call__(self, states: pd.DataFrame) -> Floats:
-        features = self.standardiser(self.encoder.transform(states))
+        features = self.standardiser.reading(self.encoder.reading(states)).read(slice(None), "C")
         return features if features.shape[1] else np.zeros((len(states), 1), np.float32)
-
-
-def distinct_rows(matrix: Floats) -> tuple[Floats, Ints]:
-    """The distinct rows, and each row's index among them. Discrete states shrink a lot."""
-    if matrix.shape[1] == 0:
-        return matrix[:1], np.zeros(len(matrix), np.intp)
-    row_bytes = np.dtype((np.void, matrix.itemsize * matrix.shape[1]))
-    index, _ = pd.factorize(np.ascontiguousarray(matrix).view(row_bytes).ravel().astype(object))
-    return matrix[np.unique(index, return_index=True)[1]], index
 
 
 def one_hot(index: Ints, size: int) -> Floats:

@@ -45,7 +45,7 @@ def at_shares(
 
 def _last_share(policy: Estimates, own_share: float, min_ess: float) -> float:
     """The highest tenth whose effective sample size reaches the floor, or else the lowest."""
-    practice, full = policy.practice, policy.target / own_share
+    practice, full = policy.practice, policy.target * (1 / own_share)
     patient = practice.data.patient[policy.weights.layout.first]
     for share in np.arange(10, 0, -1) / 10:
         if effective_sample_size(practice.weights(full * share).final, patient) >= min_ess:

@@ -13,6 +13,7 @@ from practica.models.data.episodes import Episodes
 from practica.models.evaluation.targets import Target
 from practica.models.policies.adopted import Adopted
 from practica.models.policies.moves import Moves
+from practica.models.policies.shares import Shares
 from practica.models.policies.shift import Shift
 from practica.models.policies.start_when import StartWhen
 
@@ -80,19 +81,21 @@ def target_of(name: str, policy: Any, episodes: Episodes) -> Target:
     return Target(Moves(table.to), table.share)
 
 
-def _probabilities(name: str, table: Any, episodes: Episodes) -> Floats:
+def _probabilities(name: str, table: Any, episodes: Episodes) -> Shares:
     if isinstance(table, pd.DataFrame) and set(table.columns) <= set(episodes.actions):
         table = table.reindex(columns=list(episodes.actions), fill_value=0)
-    result, shape = np.asarray(table, float), (episodes.layout.n_rows, len(episodes.actions))
-    if result.shape != shape:
+    given = table if isinstance(table, Shares) else np.asarray(table, float)
+    if given.shape != (shape := (episodes.layout.n_rows, len(episodes.actions))):
         raise InputError(
-            f"Policy '{name}' must give decisions x actions, {shape}, not {result.shape}."
+            f"Policy '{name}' must give decisions x actions, {shape}, not {given.shape}."
         )
-    invalid = ~((result >= 0).all(axis=1) & (result.sum(axis=1) <= 1 + ROUNDING))
+    shares = Shares.of(given)
+    total = shares.table.sum(axis=1)
+    invalid = ~((shares.table >= 0).all(axis=1) & (total <= 1 + ROUNDING))[shares.index]
     if invalid.any():
         raise InputError(
             f"Policy '{name}' has {invalid.sum():,} rows whose probabilities are missing, negative "
             "or add up to more than 1."
         )
-    total = result.sum(axis=1, keepdims=True)
-    return np.asarray(result / np.where(np.abs(total - 1) <= ROUNDING, total, 1))
+    whole = np.where(np.abs(total - 1) <= ROUNDING, total, 1)
+    return Shares(shares.table / whole[:, None], shares.index)

@@ -10,7 +10,6 @@ from practica.models.data.arrays import Floats, Ints
 from practica.models.data.encoding import one_hot
 from practica.models.evaluation.comparison import Comparison
 from practica.models.evaluation.estimates import Estimates
-from practica.models.policies.policy import with_usual_care
 
 EARLIER = -1
 # With fewer patients treated the policy's way, a spread cannot be estimated.
@@ -100,18 +99,30 @@ def case_actions(
 ) -> pd.DataFrame:
     """Over all stages, what clinicians gave in each case beside what the policy would give."""
     policy, table = comparison.policy, []
-    taken = one_hot(policy.practice.data.action, len(actions))
+    data, target = policy.practice.data, policy.target
+    taken, answers = _marked(data.action, len(actions)), _marked(target.index, len(target.table))
+    left_open = taken * target.usual_care()[:, None]
     for grouping, member in members.items():
-        mass, visits = member.sum(axis=0), pd.DataFrame({"case": _likeliest_case(member)})
-        sizes = (
-            visits.assign(patient=policy.practice.data.patient).groupby("case")["patient"].nunique()
+        mass, case = member.sum(axis=0), _likeliest_case(member).astype(int)
+        sizes = _patients(case, data.patient, member.shape[1])
+        counts = _patients(
+            case * len(actions) + data.action, data.patient, len(sizes) * len(actions)
         )
-        given, advised = (member.T @ p for p in (taken, with_usual_care(policy.target, taken)))
-        treated = visits.assign(
-            patient=policy.practice.data.patient, action=policy.practice.data.action
-        )
-        counts = treated.drop_duplicates().value_counts(["case", "action"]).to_dict()
+        given, kept = ((member.T @ p).toarray() for p in (taken, left_open))
+        advised = kept + (member.T @ answers) @ policy.target.table
         for j, a in zip(*np.nonzero(given + advised), strict=True):
             shares = given[j, a] / mass[j], advised[j, a] / mass[j]
-            table.append((grouping, j, sizes.get(j, 0), actions[a], counts.get((j, a), 0), *shares))
+            table.append((grouping, j, sizes[j], actions[a], counts[j * len(actions) + a], *shares))
     return pd.DataFrame(table, columns=list(ACTION_COLUMNS)).astype(ACTION_COLUMNS)
+
+
+def _marked(column: Ints, width: int) -> csr_array:
+    """`one_hot`, but sparse."""
+    return csr_array(
+        (np.ones(len(column)), column, np.arange(len(column) + 1)), (len(column), width)
+    )
+
+
+def _patients(group: Ints, patient: Ints, n_groups: int) -> Ints:
+    """How many each group has."""
+    return np.bincount(pd.unique(patient * n_groups + group) % n_groups, minlength=n_groups)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.endpoints.follow_up import CENSORED, FollowUp
 from practica.models.evaluation.hazards import Histories, clock_censoring, window_censoring
 from practica.models.evaluation.interim_visits import InterimVisits
@@ -29,11 +30,11 @@ def fit_censoring(
         at_risk = at_risk & np.isin(stage[of], stage[of[gone]])
         if at_risk.any():
             rows = of[at_risk]
-            history = np.column_stack(
-                [histories.matrix[rows], stage[rows], *(x[at_risk] for x in extra)]
+            history = Columns.beside(
+                histories.matrix.of_rows(rows), stage[rows], *(x[at_risk] for x in extra)
             )
             ratio[at_risk] /= cross_fitted_probabilities(
-                history.astype(np.float32),
+                history,
                 (~gone[at_risk]).astype(int),
                 2,
                 histories.patient[rows],

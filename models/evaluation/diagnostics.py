@@ -1,14 +1,16 @@
 """What the weights say about whether a policy can be evaluated. No outcome is read here."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numba import njit
 
-from practica.models.data.arrays import Floats
+from practica.models.data.arrays import Floats, Ints
 from practica.models.evaluation.practice import Practice
 from practica.models.evaluation.weights import Weights, effective_sample_size, finite, log
-from practica.models.policies.policy import with_usual_care
+from practica.models.policies.shares import Shares
 
 # The bins of the histograms in `overlap`.
 WEIGHT_EDGES = (0.0, 1e-9, 0.3, 0.9, 3.0, 10.0, 30.0)
@@ -39,32 +41,40 @@ class Diagnostics:
     imbalanced_feature: str
 
 
+class Balance(NamedTuple):
+    """How far weighting moves each feature's mean where the policy acts, in standard deviations.
+
+    A decision's ratio averages 1 in every state, so it should move nothing.
+    """
+
+    feature: list[str]
+    difference: Floats
+    z: Floats
+
+
 def diagnose(
-    practice: Practice, target: Floats, weights: Weights, usual: Weights
-) -> tuple[Diagnostics, pd.DataFrame]:
+    practice: Practice, target: Shares, weights: Weights, usual: Weights
+) -> tuple[Diagnostics, Balance]:
     """The diagnostics, and each feature's balance. `usual` holds current practice's weights."""
-    layout, behavior = weights.layout, practice.behavior
+    layout = weights.layout
     patient = practice.data.patient[layout.first]
     scale = finite(weights.final.max())
     final = np.exp(weights.final - scale)
     arriving = np.exp(np.minimum(weights.arriving, 100))
     ratio = practice.ratio(target)
-    policy = with_usual_care(target, behavior)
-    moved = np.maximum(policy - behavior, 0)
+    added, moved, _ = practice.departure(target)
     reach = max(arriving.sum(), 1e-300)
 
-    # The variance that each decision adds to the weight, summed over actions rather than drawn.
-    added = (policy**2 / behavior).sum(axis=1) - 1
     second_moment = (weights.size**2).mean() + (arriving**2 * added).sum() / layout.n_episodes
     gained = np.exp(np.minimum(weights.final, 100)) - np.exp(usual.final)
     observed = layout.total(arriving * np.maximum(ratio - 1, 0))
-    expected = layout.total(arriving * moved.sum(axis=1))
+    expected = layout.total(arriving * moved)
     # Following a policy less often shrinks its bias and its gain alike, so it is judged in full.
-    share = float(target.sum(axis=1).max(initial=0)) or 1.0
-    acting, shift = arriving * target.sum(axis=1) / share, arriving * (ratio - 1) / share
+    share = float(target.total().max(initial=0)) or 1.0
+    acting, shift = arriving * target.total() / share, arriving * (ratio - 1) / share
     balance = _balance(practice, acting, shift)
-    unmatched = _unmatched(practice, target / share * np.minimum(arriving, 1)[:, None])
-    worst = balance.loc[(balance["difference"].abs() * balance["z"].abs()).idxmax()]
+    unmatched = _unmatched(practice, target, np.minimum(arriving, 1) / share)
+    worst = np.abs(balance.difference * balance.z).argmax()
     return Diagnostics(
         ess=effective_sample_size(weights.final, patient),
         expected_ess=float(layout.n_episodes / second_moment),
@@ -78,17 +88,17 @@ def diagnose(
         unfollowed_share=float(arriving @ practice.data.follow_up.unfollowed() / layout.n_episodes),
         calibration=float(observed.sum() / expected.sum()) if expected.any() else 1.0,
         calibration_z=float(z_score(observed - expected)),
-        imbalance=abs(float(worst["difference"])),
-        imbalance_z=abs(float(worst["z"])),
-        imbalanced_feature=str(worst["feature"]),
+        imbalance=abs(float(balance.difference[worst])),
+        imbalance_z=abs(float(balance.z[worst])),
+        imbalanced_feature=balance.feature[worst],
     ), balance
 
 
-def overlap(practice: Practice, target: Floats, weights: Weights) -> pd.DataFrame:
+def overlap(practice: Practice, target: Shares, weights: Weights) -> pd.DataFrame:
     """Histograms of the episodes' weights, and of how often practice does as the policy says."""
     patient, final = practice.data.patient, np.exp(weights.final - finite(weights.final.max()))
-    acting = target.sum(axis=1) > 0
-    agreement = (target * practice.behavior).sum(axis=1)[acting] / target.sum(axis=1)[acting]
+    acting = target.total() > 0
+    agreement = practice.departure(target).agreement[acting] / target.total()[acting]
     measures = {
         "weight": (final / (final.mean() or 1), patient[weights.layout.first], WEIGHT_EDGES),
         "propensity": (agreement, patient[acting], PROPENSITY_EDGES),
@@ -101,43 +111,69 @@ def overlap(practice: Practice, target: Floats, weights: Weights) -> pd.DataFram
     return pd.DataFrame(table, columns=["measure", "at_least", "share", "patients"])
 
 
-def _unmatched(practice: Practice, called_for: Floats) -> float:
+def _unmatched(practice: Practice, target: Shares, weight: Floats) -> float:
     """For the worst action, how many calls for it are less likely than any call that was met.
 
     A group that never gets what the policy asks may have no simple name, as when a ratio rules
     a drug out. It still fills the bottom of the propensities, with no match in it.
     """
-    rows, total = np.arange(len(called_for)), 0.0
-    met = called_for[rows, practice.data.action] > 0
-    for action in np.flatnonzero(called_for.any(axis=0)):
-        behavior = practice.behavior[:, action]
-        lowest = behavior[met & (practice.data.action == action)].min(initial=np.inf)
-        below = behavior < lowest
-        calls = float(called_for[below, action].sum())
+    taken = practice.data.action
+    met, lowest = target.at(taken) * weight > 0, np.full(practice.data.n_actions, np.inf)
+    np.minimum.at(lowest, taken[met], practice.behavior[met, taken[met]])
+    unmet = _calls_below(target.table, target.index, weight, practice.behavior, lowest)
+    faded = MAX_FADED_SHARE * weight @ target.total()
+    for action in np.argsort(-unmet)[: np.count_nonzero(unmet >= min(CLIFF, faded))]:
+        if unmet[action] > faded:
+            return float(unmet[action])
         # Where a treatment only fades out, the bottom is empty too, but so nearly is what follows.
-        above = np.flatnonzero(~below & (called_for[:, action] > 0))
-        above = above[np.argsort(behavior[above], kind="stable")]
-        following = above[called_for[above, action].cumsum() <= calls]
-        given = called_for[following, action] @ (practice.data.action[following] == action)
-        if given >= CLIFF or calls > MAX_FADED_SHARE * called_for.sum():
-            total = max(total, calls)
-    return total
+        behavior, called_for = practice.behavior[:, action], target.at(action) * weight
+        above = np.flatnonzero((behavior >= lowest[action]) & (called_for > 0))
+        above = above[np.argsort(behavior[above])]
+        following = above[called_for[above].cumsum() <= unmet[action]]
+        if called_for[following] @ (taken[following] == action) >= CLIFF:
+            return float(unmet[action])
+    return 0.0
 
 
-def _balance(practice: Practice, acting: Floats, shift: Floats) -> pd.DataFrame:
-    """How far weighting moves each feature's mean where the policy acts, in standard deviations.
+@njit(cache=True, nogil=True)
+def _calls_below(
+    table: Floats, index: Ints, weight: Floats, behavior: Floats, lowest: Floats
+) -> Floats:
+    calls = np.zeros(len(lowest))
+    for i in range(len(index)):
+        for a in range(len(lowest)):
+            calls[a] += weight[i] * table[index[i], a] * (behavior[i, a] < lowest[a])
+    return calls
 
-    A decision's ratio averages 1 in every state, so it should move nothing.
-    """
+
+def _balance(practice: Practice, acting: Floats, shift: Floats) -> Balance:
     names = practice.feature_names or ["(no features)"]
-    difference, z = np.zeros((2, len(names)))
-    if acting.any() and practice.feature_names:
-        standard = practice.data.standardised[:, : len(names)]
-        centred = standard - (acting @ standard / acting.sum()).astype(np.float32)
-        moved = np.add.reduceat(centred * shift[:, None], practice.data.follow_up.layout.first)
-        difference = moved.sum(axis=0) / max(acting.sum() + shift.sum(), acting.sum() / 100)
-        z[:] = z_score(moved)
-    return pd.DataFrame({"feature": names, "difference": difference, "z": z})
+    if not (acting.any() and practice.feature_names):
+        return Balance(names, np.zeros(len(names)), np.zeros(len(names)))
+    layout, rows = practice.data.follow_up.layout, np.flatnonzero((acting != 0) | (shift != 0))
+    standard = practice.data.standardised.of_columns(slice(len(names))).of_rows(rows)
+    own = acting[rows] / acting.sum(), shift[rows], layout.episode[rows]
+    sums, squares = np.hstack([_moved(strip.T, *own) for strip in standard.strips()])
+    spread = np.sqrt((squares - sums**2 / layout.n_episodes).clip(1e-18))
+    return Balance(names, sums / max(acting.sum() + shift.sum(), acting.sum() / 100), sums / spread)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _moved(columns: Floats, acting: Floats, shift: Floats, episode: Ints) -> Floats:
+    """For each column, the sum of the episodes' shifts about its mean, and of their squares."""
+    found = np.zeros((2, len(columns)))
+    ends = np.append(np.flatnonzero(episode[1:] != episode[:-1]) + 1, len(episode))
+    for j in range(len(columns)):
+        column, mean, start, total, squares = columns[j], 0.0, 0, 0.0, 0.0
+        for i in range(len(column)):
+            mean += acting[i] * column[i]
+        for end in ends:
+            moved = 0.0
+            for i in range(np.uint64(start), np.uint64(end)):
+                moved += (column[i] - mean) * shift[i]
+            start, total, squares = end, total + moved, squares + moved**2
+        found[0, j], found[1, j] = total, squares
+    return found
 
 
 def z_score(terms: Floats) -> Floats:

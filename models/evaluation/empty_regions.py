@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.learners.smooth.box import box_limits
-from practica.models.learners.smooth.terms import Axes
-from practica.models.learners.trees.empty_corners import empty_corners
+from practica.models.learners.trees.binning import BinnedFeatures
+from practica.models.learners.trees.empty_corners import empty_corners, widest_gaps
 from practica.models.learners.trees.grower import grow_tree
 
 TRIED = 4  # So many of the largest regions of each kind are proposed.
@@ -23,7 +24,7 @@ class Side(NamedTuple):
     above: bool
     cut: float | None
 
-    def holds(self, matrix: Floats) -> Bools:
+    def holds(self, matrix: Floats | Columns) -> Bools:
         values = matrix[:, self.column]
         if self.cut is None:
             return np.asarray(np.isnan(values))
@@ -33,37 +34,38 @@ class Side(NamedTuple):
 Region = list[Side]
 
 
-def within(region: Region, matrix: Floats) -> Bools:
+def within(region: Region, matrix: Floats | Columns) -> Bools:
     inside = np.ones(len(matrix), bool)
     for side in region:
         inside &= side.holds(matrix)
     return inside
 
 
-def tails(matrix: Floats, treated: Bools, least: float) -> list[Region]:
-    """Beyond the most extreme treated row of one column, or where it is missing."""
-    own, found = matrix[treated], []
-    for above, ends in ((True, np.fmax.reduce(own)), (False, np.fmin.reduce(own))):
-        sizes = (matrix > ends if above else matrix < ends).sum(axis=0)
-        found += [
-            (sizes[j], Side(j, above, ends[j])) for j in np.flatnonzero(sizes > least).tolist()
-        ]
-    for j in np.flatnonzero(~np.isnan(own).any(axis=0)).tolist():
-        found.append((np.isnan(matrix[:, j]).sum(), Side(j, True, None)))
-    found.sort(key=lambda pair: -pair[0])
+def tails(ordered: Floats, own: Floats, least: float) -> list[Region]:
+    """Beyond the most extreme treated row of one column, or where it is missing.
+
+    `ordered` and `own` are each column's values in order, for all rows and for the treated.
+    """
+    found, blank = [], []
+    for j, (column, treated) in enumerate(zip(ordered, own, strict=True)):
+        present, known = (values.searchsorted(np.float32("nan")) for values in (column, treated))
+        if known:
+            low, high = treated[0], treated[known - 1]
+            found.append((present - column.searchsorted(high, "right"), Side(j, True, high)))
+            found.append((column.searchsorted(low), Side(j, False, low)))
+        if known == len(treated):
+            blank.append((len(column) - present, Side(j, True, None)))
+    found = sorted(found[::2] + found[1::2] + blank, key=lambda pair: -pair[0])
     return [[side] for size, side in found[: 3 * TRIED] if size > least]
 
 
-def gaps(ordered: Floats, matrix: Floats, treated: Bools, least: float) -> list[Region]:
-    """Between two treated rows that are neighbours in a column. `ordered` is columns x rows."""
-    found = []
-    for j, own in enumerate(np.sort(matrix[treated].T)):
-        own = np.unique(own[~np.isnan(own)])
-        sizes = np.searchsorted(ordered[j], own[1:]) - np.searchsorted(
-            ordered[j], own[:-1], "right"
-        )
-        if len(sizes) and sizes[k := sizes.argmax()] > least:
-            found.append((sizes[k], [Side(j, True, own[k]), Side(j, False, own[k + 1])]))
+def gaps(ordered: Floats, own: Floats, least: float) -> list[Region]:
+    """Between two treated rows that are neighbours in a column."""
+    found = [
+        (size, [Side(j, True, own[j, k]), Side(j, False, own[j, k + 1])])
+        for j, (size, k) in enumerate(widest_gaps(ordered, own).tolist())
+        if size > least
+    ]
     return [region for _, region in sorted(found, reverse=True)[:TRIED]]
 
 
@@ -95,18 +97,16 @@ def _widest(first: Floats, second: Floats, treated: Bools) -> list[float]:
 
 
 def boxes(
-    matrix: Floats, axes: Axes, columns: Ints, treated: Bools, chance: Floats
+    matrix: Floats, binned: BinnedFeatures, columns: Ints, treated: Bools, chance: Floats
 ) -> list[Region]:
     """Within limits on several of these `columns`, where treatment is far rarer than its `chance`.
 
     A tree's leaves and a search limit by limit go astray in different ways, so both propose some.
     """
-    limits = box_limits(axes, columns, chance - treated).items()
-    found = [[Side(j, above, float(axes.binned.edges[j, cut])) for (j, above), cut in limits]]
+    limits = box_limits(binned, columns, chance - treated).items()
+    found = [[Side(j, above, float(binned.edges[j, cut])) for (j, above), cut in limits]]
     everyone = np.ones(len(treated))
-    tree, _ = grow_tree(
-        axes.binned, treated[:, None] * 1.0, everyone, DEPTH, LEAF, features=columns
-    )
+    tree, _ = grow_tree(binned, treated[:, None] * 1.0, everyone, DEPTH, LEAF, features=columns)
     for turns in tree.paths().values():
         found.append([Side(int(tree.feature[k]), not left, tree.threshold[k]) for k, left in turns])
     masks = ((sides, within(sides, matrix)) for sides in found if len(sides) > 1)
@@ -131,7 +131,26 @@ def _refitted(region: Region, matrix: Floats, treated: Bools) -> Region:
     return [] if (within(region, matrix) & treated).any() else sorted(region)
 
 
-def rounded(region: Region, matrix: Floats) -> Region:
+def cleared(region: Region, matrix: Columns, treated: Bools) -> Region:
+    """With its cuts moved in past the treated rows, each by the cut that loses the fewest others.
+
+    It is empty if a treated row is inside and there is no cut to move.
+    """
+    inside = within(region, matrix)
+    if not (strays := treated[inside]).any():
+        return region
+    if any(side.cut is None for side in region):
+        return []
+    values = [matrix[inside, side.column] * (1 if side.above else -1) for side in region]
+    nearest = np.argmin([np.sort(own).searchsorted(own[strays]) for own in values], axis=0)
+    sides = list(region)
+    for k in np.unique(nearest):
+        cut = float(values[k][strays][nearest == k].max())
+        sides[k] = sides[k]._replace(cut=cut if sides[k].above else -cut)
+    return sides
+
+
+def rounded(region: Region, matrix: Floats | Columns) -> Region:
     """With the roundest cuts that keep nearly all of its rows: no one patient's exact value."""
     inside, sides = within(region, matrix), []
     for side in region:

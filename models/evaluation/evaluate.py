@@ -1,8 +1,8 @@
 """Evaluate target policies against current practice, from episodes to verdicts."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,10 @@ from practica.models.evaluation.targets import Target, TargetModels
 from practica.models.evaluation.thresholds import THRESHOLD_COLUMNS, thresholds
 from practica.models.evaluation.untreated import Group
 from practica.models.evaluation.weights import log
+from practica.models.learners.parallel import each_here
+from practica.models.learners.progress import between
 from practica.models.policies.policy import Policy
+from practica.models.policies.shares import Shares
 from practica.names import CURRENT_PRACTICE, SPARING
 
 SENSITIVITY_COLUMNS = ["gamma", "lower", "upper", "low", "high"]
@@ -163,7 +166,8 @@ def evaluate(
         raise InputError("There are no evaluation patients.")
     if cases:
         episodes.require_given_order("the cases")
-    targets = {CURRENT_PRACTICE: Target(np.zeros((len(follow_up.rows), len(episodes.actions))))}
+    nothing = Shares.giving(np.full(len(follow_up.rows), -1), len(episodes.actions))
+    targets = {CURRENT_PRACTICE: Target(nothing)}
     whole = {name: target_of(name, policy, episodes) for name, policy in policies.items()}
     targets |= {name: target.on(follow_up) for name, target in whole.items()}
     late = offered.copy()
@@ -173,24 +177,29 @@ def evaluate(
         for name, versions in (shorter or {}).items()
         for version in versions
     ]
-    models = TargetModels(
-        episodes, follow_up, known_propensities(propensity, episodes), q_regressor, seed
-    )
+    with between(0, 0.45):
+        known = known_propensities(propensity, episodes)
+        models = TargetModels(episodes, follow_up, known, q_regressor, seed)
+    practice, part = models.practice, models.practice.select(chosen)
     spared, error_shares = {}, dict(error_shares or {})
     for name in (n for n in policies if n not in unspared and n + SPARING not in policies):
-        again, untreated = models.spared(targets[name], chosen)
+        again, untreated = models.spared(targets[name], chosen, part)
         if untreated:
             spared[name], error_shares[name + SPARING] = untreated, error_shares.get(name, 1)
             targets[name + SPARING] = again
     followed: dict[str, Any] = {name: target.followed for name, target in targets.items()}
-    practice, fitted = models.practice, models.candidates([*followed.values(), *in_part], every)
-    candidates, tested = dict(zip(targets, fitted, strict=False)), list(targets)[1:]
+    with between(0.45, 0.55):
+        fitted = models.candidates([*followed.values(), *in_part], every)
+    rows, tested = chosen[follow_up.layout.episode], list(targets)[1:]
+    fitted = [candidate.select(chosen, rows) for candidate in fitted]
+    candidates = dict(zip(targets, fitted, strict=False))
 
     def compare(mask: Bools, comparisons: int) -> dict[str, Comparison]:
         strictness = {n: max(comparisons, 1) / error_shares.get(n, 1) for n in candidates}
-        return _compare(practice, candidates, every, mask, min_ess, strictness, n_boot, seed)
+        return _compare(part, candidates, every, mask[chosen], min_ess, strictness, n_boot, seed)
 
-    overall = compare(chosen, len(tested))
+    with between(0.55, 0.6):
+        overall = compare(chosen, len(tested))
     groups = {
         name: chosen & episode_mask(mask, episodes)[follow_up.episodes]
         for name, mask in (subgroups or {}).items()
@@ -220,17 +229,22 @@ def evaluate(
         return pd.DataFrame(columns=SENSITIVITY_COLUMNS, dtype=float)
 
     usual, extra = overall[CURRENT_PRACTICE].policy, iter(fitted[len(candidates) :])
-    rows, increments = chosen[follow_up.layout.episode], []
+    increments = []
     for name, versions in (shorter or {}).items():
-        parts = (next(extra).select(chosen, rows) for _ in versions)
-        chain = [usual, *(Estimates(usual.practice, part, usual.boot, every) for part in parts)]
-        for part, (before, after) in enumerate(pairwise([*chain, overall[name].policy]), 1):
+        parts = (next(extra) for _ in versions)
+        chain = [usual, *(Estimates(part, one, usual.boot, every) for one in parts)]
+        for number, (before, after) in enumerate(
+            itertools.pairwise([*chain, overall[name].policy]), 1
+        ):
             added = Comparison(after, before, min_ess, 1).row(PRIMARY)
-            increments.append({"policy": name, "part": part} | added)
-    adopted: list[dict[str, Any]] = []
-    for name in tested if shares is None or len(shares) else ():
+            increments.append({"policy": name, "part": number} | added)
+
+    def adopted(name: str) -> list[dict[str, Any]]:
         by_share = at_shares(models, targets[name], shares, chosen, overall[name], min_ess)
-        adopted += ({"policy": name} | row for row in adoption(by_share, sensitivity))
+        return [{"policy": name} | row for row in adoption(by_share, sensitivity)]
+
+    with between(0.6, 0.8):
+        by_adoption = each_here(adopted, tested if shares is None or len(shares) else [])
     members = {
         name: csr_array(table)[follow_up.rows[rows]] for name, table in (cases or {}).items()
     }
@@ -247,15 +261,17 @@ def evaluate(
     ]
     no_curve = pd.DataFrame(columns=CURVE_COLUMNS, dtype=float)
 
-    used = overall[CURRENT_PRACTICE].policy.practice
     scores = {
-        f"propensity_{name}": float(terms(used.behavior, used.data.action).mean())
+        f"propensity_{name}": float(terms(part.behavior, part.data.action).mean())
         for name, terms in METRICS.items()
     }
     past = np.isin(practice.feature_names, Encoder.fit(episodes.states[list(history)]).names)
-    secondary = markov_estimates(models, followed, past, chosen, overall, min_ess)
+    with between(0.8, 0.95):
+        secondary = (
+            markov_estimates(models, followed, past, chosen, overall, min_ess) if markov else {}
+        )
     values, notes = {name: [*map(c.row, c.gains)] for name, c in overall.items()}, {}
-    for name, answer in secondary if markov else ():
+    for name, answer in secondary.items():
         if isinstance(answer, str):
             notes[name] = answer
         else:
@@ -266,7 +282,7 @@ def evaluate(
             markov_note=pd.array([*map(notes.get, overall)], "str")
         ),
         stages=stack(Comparison.stages),
-        balance=stack(lambda c: c.balance),
+        balance=stack(lambda c: pd.DataFrame(c.balance._asdict())),
         overlap=stack(lambda c: overlap(c.policy.practice, c.policy.target, c.policy.weights)),
         sensitivity=stack(bounds),
         subgroups=pd.DataFrame(by_group, columns=["policy", "subgroup", *SUBGROUP_COLUMNS]),
@@ -277,7 +293,7 @@ def evaluate(
         contrasts=_frame(contrasted, CONTRAST_COLUMNS),
         curves=stack(curve if isinstance(definition, Risk) else lambda c: no_curve),
         mortality=mortality(models, followed, chosen, overall),
-        adoption=_frame(adopted, ADOPTION_COLUMNS),
+        adoption=_frame(itertools.chain(*by_adoption), ADOPTION_COLUMNS),
         thresholds=_frame(varied, THRESHOLD_COLUMNS),
         spared=spared,
         late=late_weights(episodes, whole, late, follow_up.horizon, seed),
@@ -308,12 +324,17 @@ def _compare(
 ) -> dict[str, Comparison]:
     rows, part = mask[practice.data.follow_up.layout.episode], practice.select(mask)
     boot = Bootstrap(part.units, n_boot, seed, part.size)
-    estimates = {
-        name: Estimates(part, c.select(mask, rows), boot, estimators)
-        for name, c in candidates.items()
-    }
-    usual = estimates[CURRENT_PRACTICE]
-    return {name: Comparison(e, usual, min_ess, comparisons[name]) for name, e in estimates.items()}
+
+    def estimates(name: str) -> Estimates:
+        return Estimates(part, candidates[name].select(mask, rows), boot, estimators)
+
+    usual = estimates(CURRENT_PRACTICE)
+
+    def compared(name: str) -> Comparison:
+        own = usual if name == CURRENT_PRACTICE else estimates(name)
+        return Comparison(own, usual, min_ess, comparisons[name])
+
+    return dict(zip(candidates, each_here(compared, list(candidates)), strict=True))
 
 
 def _diagnostics(comparison: Comparison, sensitivity: bool) -> pd.DataFrame:

@@ -19,6 +19,8 @@ from practica.models.evaluation.residuals import Residuals
 from practica.models.evaluation.sensitivity import WeightedValue
 from practica.models.evaluation.stage_regression import stage_mean
 from practica.models.evaluation.transitions import Targets
+from practica.models.learners.progress import between
+from practica.models.policies.shares import Shares
 
 # A Q model that misses this explains too little of the outcome to narrow an interval noticeably.
 CLEARLY_BETTER_Z = 2.0
@@ -31,18 +33,22 @@ class Candidate:
     `fitted` holds the per-row results of the estimators that have models of their own.
     """
 
-    target: Floats
+    target: Shares
     residuals: Residuals
     fitted: Mapping[str, Floats]
 
     def select(self, episodes: Bools, rows: Bools) -> "Candidate":
+        if episodes.all():
+            return Candidate(self.target, self.residuals, self.fitted)
         residuals = self.residuals.select(episodes, rows)
-        return Candidate(self.target[rows], residuals, {n: v[rows] for n, v in self.fitted.items()})
+        return Candidate(
+            self.target.of_rows(rows), residuals, {n: v[rows] for n, v in self.fitted.items()}
+        )
 
     def value(self, practice: Practice) -> WeightedValue:
         """The primary estimate, with its weights and each episode's influence."""
         action, propensity = practice.data.action, practice.propensity
-        against = self.target[np.arange(len(action)), action] * (1 - propensity) / propensity
+        against = self.target.at(action) * (1 - propensity) / propensity
         exposure = against / np.maximum(practice.ratio(self.target), 1e-300)
         return WeightedValue(practice.weights(self.target), self.residuals, exposure)
 
@@ -59,8 +65,10 @@ class FittedModels:
         seed: int,
     ) -> None:
         self.provide = q_provider(q_regressor, seed)
-        self.practice = fit_practice(episodes, follow_up, known, seed)
-        self.q = self._fit_q(self.provide)
+        with between(0, 0.85):
+            self.practice = fit_practice(episodes, follow_up, known, seed)
+        with between(0.85, 1):
+            self.q = self._fit_q(self.provide)
         timed_trial = follow_up.spans is not None and not self.practice.estimated
         if timed_trial and self.provide is PooledTrees:
             self._keep_q_if_it_predicts()
@@ -76,7 +84,7 @@ class FittedModels:
             self._fit_q(plain),
             practice.data.follow_up.layout,
         )
-        usual = Targets([np.zeros(practice.behavior.shape)])
+        usual = Targets([Shares.giving(np.full(len(practice.fold), -1), practice.data.n_actions)])
         errors = [layout.total(q.residuals(usual)[0].now ** 2) for q in (means, self.q)]
         if z_score(errors[0] - errors[1]) < CLEARLY_BETTER_Z:
             self.provide, self.q = plain, means
@@ -90,9 +98,9 @@ class FittedModels:
         return other
 
     def candidates(
-        self, targets: Sequence[Floats], estimators: Mapping[str, Any] | None = None
+        self, targets: Sequence[Shares], estimators: Mapping[str, Any] | None = None
     ) -> list[Candidate]:
-        stacked = Targets(list(targets))
+        stacked = Targets(targets)
         residuals = self.q.residuals(stacked)
         fitted = {
             name: np.asarray(estimator.fit(self.practice, stacked))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.data.layout import Layout
 from practica.models.endpoints.follow_up import CENSORED, ENDINGS, NEXT_DECISION, FollowUp, Spans
 from practica.models.evaluation.interim_visits import InterimVisits
@@ -55,7 +56,7 @@ class Baseline:
 class Histories:
     """Per row, what a hazard may depend on, and the patient, fold and sampling weight."""
 
-    matrix: Floats
+    matrix: Columns
     patient: Ints
     fold: Ints
     weight: Floats
@@ -64,12 +65,13 @@ class Histories:
         self, rows: Ints, extra: Floats, exposure: Floats, happened: Bools
     ) -> Floats:
         """For each entry of `rows`, cross-fitted. `extra` holds further columns."""
-        if happened.sum() < MIN_EVENTS or not (self.matrix != self.matrix[0]).any():
+        alike = ((strip == strip[0]).all() for strip in self.matrix.strips())
+        if happened.sum() < MIN_EVENTS or all(alike):
             return np.ones(len(rows))
         both = np.r_[np.arange(len(rows)), np.flatnonzero(happened)]
         own, label = rows[both], (np.arange(len(both)) >= len(rows)).astype(int)
         weight = self.weight[own] * np.where(label, 1, CONTROLS_PER_EVENT * exposure[both])
-        matrix = np.column_stack([self.matrix[own], extra[both].astype(np.float32)])
+        matrix = Columns.beside(self.matrix.of_rows(own), extra[both].astype(np.float32))
         shares = cross_fitted_probabilities(
             matrix, label, 2, self.patient[own], self.fold[own], weight > 0, weight
         )[: len(rows)]

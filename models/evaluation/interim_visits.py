@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from practica.models.data.arrays import Bools, Floats, Ints
-from practica.models.data.encoding import Standardiser
+from practica.models.data.blocks import by_blocks
+from practica.models.data.columns import Columns
+from practica.models.data.encoding import standardised
 from practica.models.data.layout import Layout
 from practica.models.endpoints.follow_up import CENSORED, DEATH, FollowUp
 from practica.models.evaluation.stage_regression import MIN_ROWS_TO_TUNE
+from practica.models.learners.smooth.adaptive_ridge import Moments
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class InterimVisits:
         by_row = Layout(np.unique(self.row, return_counts=True)[1])
         return by_row.previous(by_row.accumulate(stayed, product=True), 1) * (1 - stayed)
 
-    def swings(self, handed_over: Floats, history: Floats) -> Swings | None:
+    def swings(self, handed_over: Floats, history: Columns) -> Swings | None:
         """`history` is per row: the state and action, which is all that Q knows."""
         spans, n_rows = self.follow_up.spans, self.follow_up.layout.n_rows
         if spans is None or not handed_over.any():
@@ -94,12 +97,16 @@ class InterimVisits:
         return found
 
 
-def _explained(values: Floats, matrix: Floats, rows: Ints) -> Floats:
+def _explained(values: Floats, matrix: Columns, rows: Ints) -> Floats:
     """The least-squares fit of `values`, which repeat with their `rows`. NaN stays NaN."""
     known, fitted = ~np.isnan(values), values.copy()
     if known.any():
         own, first, index = np.unique(rows[known], return_index=True, return_inverse=True)
-        design = np.column_stack([np.ones(len(own)), Standardiser(matrix[own])(matrix[own])])
-        slopes = np.linalg.lstsq(design.T @ design, design.T @ values[known][first], rcond=1e-9)[0]
-        fitted[known] = (design @ slopes)[index]
+        design = Columns.beside(np.ones(len(own)), standardised(matrix.of_rows(own)))
+        goal = values[known][first, None]
+        moments = Moments.by_blocks(
+            lambda block: Moments.of(design[block].astype(float), goal[block]), len(own)
+        )
+        slopes = np.linalg.lstsq(moments.gram, moments.cross[:, 0], rcond=1e-9)[0]
+        fitted[known] = by_blocks(lambda block: design[block] @ slopes, len(own))[index]
     return fitted

@@ -3,20 +3,31 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import solve
 
 from practica.models.data.arrays import Floats, Ints
-from practica.models.data.encoding import one_hot
+from practica.models.data.blocks import by_blocks, learning_rows
+from practica.models.data.columns import Columns
 from practica.models.evaluation.practice import Practice
 from practica.models.evaluation.transitions import Transitions
 from practica.models.evaluation.weights import Weights, divided, log
+from practica.models.learners.smooth.adaptive_ridge import Moments, solved
 from practica.models.learners.trees.binning import BinnedFeatures
 from practica.models.learners.trees.grower import grow_tree
+from practica.models.policies.shares import Shares
 
 DEPTH, LEAVES = 8, 100  # The tree adds at most so many columns.
 PENALTY = 5.0  # In rows. It keeps a column that few have at some stage from fitting their noise.
 MAX_EXACT = 4  # More would widen the interval for little less bias.
 COLUMNS = 200  # Bounds the time of a regression that is repeated at every stage.
+
+
+class Present:
+    """The states that means are learned from, for every policy."""
+
+    def __init__(self, data: Transitions) -> None:
+        self.data, self.rows = data, learning_rows(data.patient)
+        self.binned = BinnedFeatures(data.matrix.of_rows(self.rows))
+        self.is_learning = np.isin(np.arange(len(data.patient)), self.rows)
 
 
 class GivenState:
@@ -25,19 +36,30 @@ class GivenState:
     The tree finds the states to which a policy leads, from the `ratio` of the row before.
     """
 
-    def __init__(self, data: Transitions, binned: BinnedFeatures, ratio: Floats) -> None:
+    def __init__(self, present: Present, ratio: Floats) -> None:
+        data, rows, self.is_learning = present.data, present.rows, present.is_learning
         self.layout = layout = data.follow_up.layout
-        later, led = layout.stage > 0, layout.previous(ratio - 1, 0)
-        tree, _ = grow_tree(binned, led[:, None], later * 1.0, DEPTH, max(later.sum() / LEAVES, 20))
-        self.leaves, self.leaf = np.unique(tree.leaves(data.matrix), return_inverse=True)
-        bearing = np.abs(led.astype(np.float32) @ data.standardised)
-        self.features = data.standardised[:, np.argsort(-bearing, kind="stable")[:COLUMNS]]
+        later, led = layout.stage[rows] > 0, layout.previous(ratio - 1, 0)[rows]
+        least = max(later.sum() / LEAVES, 20)
+        tree, _ = grow_tree(present.binned, led[:, None], later * 1.0, DEPTH, least)
+        self.leaves = np.array(list(tree.paths()))
+        self.leaf = by_blocks(lambda block: tree.leaves(data.matrix[block]), layout.n_rows)
+        strips = data.standardised.of_rows(rows).strips()
+        bearing = np.abs(np.hstack([led.astype(np.float32) @ strip for strip in strips]))
+        self.features = data.standardised.of_columns(np.argsort(-bearing, kind="stable")[:COLUMNS])
 
     def __call__(self, rows: Ints, values: Floats) -> Floats:
-        x = np.hstack([self.features[rows], one_hot(self.leaf[rows], len(self.leaves))])
-        x, mean = x - x.mean(axis=0, dtype=float), values.mean(axis=0)
-        gram = x.T @ x + PENALTY * np.eye(x.shape[1])
-        return np.asarray(mean + x @ solve(gram, x.T @ (values - mean), assume_a="pos"))
+        in_leaf = self.leaf[rows, None] == self.leaves
+        design = Columns.beside(np.ones(len(rows), bool), self.features.of_rows(rows), in_leaf)
+        mean, own = values.mean(axis=0), np.flatnonzero(self.is_learning[rows])
+        centred = (values - mean).reshape(len(rows), -1)
+        moments = Moments.by_blocks(
+            lambda block: Moments.of(design[own[block]], centred[own[block]]), len(own)
+        )
+        penalty = PENALTY * (np.arange(design.shape[1]) > 0)
+        slopes = solved(moments.gram, penalty, moments.cross).astype(np.float32)
+        fitted = by_blocks(lambda block: design[block] @ slopes, len(rows))
+        return np.asarray(mean + fitted.reshape(values.shape))
 
 
 def marginal_arrivals(practice: Practice, ratio: Floats, given: GivenState, least: float) -> Floats:
@@ -69,7 +91,7 @@ def _scaled(weights: Floats, total: float) -> Floats:
     return np.asarray(weights * total / (weights.sum() or 1))
 
 
-def weights_from(arriving: Floats, practice: Practice, target: Floats) -> Weights:
+def weights_from(arriving: Floats, practice: Practice, target: Shares) -> Weights:
     acted = log(arriving * practice.ratio(target))
     now = acted + log(practice.seen_ratio)
     whole = practice.weights(target)

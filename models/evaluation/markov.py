@@ -3,7 +3,7 @@
 It holds only if the present state says all that matters about the past, so that is tested.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,13 +19,19 @@ from practica.models.evaluation.estimators.catalogue import ESTIMATORS, PRIMARY
 from practica.models.evaluation.fitted_models import Candidate
 from practica.models.evaluation.fitted_q import CrossFittedQ
 from practica.models.evaluation.inference import verdict
-from practica.models.evaluation.marginal_weights import GivenState, marginal_arrivals, weights_from
+from practica.models.evaluation.marginal_weights import (
+    GivenState,
+    Present,
+    marginal_arrivals,
+    weights_from,
+)
 from practica.models.evaluation.practice import Practice
 from practica.models.evaluation.q_providers import PooledTrees
 from practica.models.evaluation.sensitivity import WeightedValue
 from practica.models.evaluation.support import shortfall
 from practica.models.evaluation.targets import TargetModels
-from practica.models.learners.trees.binning import BinnedFeatures
+from practica.models.learners.parallel import each_here
+from practica.models.learners.progress import between
 from practica.names import CURRENT_PRACTICE
 
 MARKOV = "markov_dr"
@@ -51,41 +57,45 @@ def markov_estimates(
     chosen: Bools,
     results: Mapping[str, Comparison],
     min_ess: float,
-) -> Iterator[tuple[str, dict[str, Any] | str]]:
+) -> dict[str, dict[str, Any] | str]:
     """For each policy that departs from practice, its row of values, or why that is withheld.
 
     `past` marks the features that are left out of the present state.
     """
     acting = [name for name in targets if results[name].policy.target.any()]
     if models.practice.data.follow_up.layout.n_stages < 2 or not acting:
-        return
-    models, usual = _on_the_present(models, past), results[CURRENT_PRACTICE].policy
-    practice, binned = models.practice, BinnedFeatures(models.practice.data.matrix)
+        return {}
+    with between(0, 0.5):
+        models, usual = _on_the_present(models, past), results[CURRENT_PRACTICE].policy
+        today, *fitted = models.candidates([targets[name] for name in (CURRENT_PRACTICE, *acting)])
+    practice, present = models.practice, Present(models.practice.data)
     rows = chosen[practice.data.follow_up.layout.episode]
     needed = {PRIMARY: ESTIMATORS[PRIMARY]}
-    today, *fitted = models.candidates([targets[name] for name in (CURRENT_PRACTICE, *acting)])
     usual = Estimates(usual.practice, today.select(chosen, rows), usual.boot, needed)
-    for name, candidate in zip(acting, fitted, strict=True):
-        ratio = practice.ratio(candidate.target)
-        given = GivenState(practice.data, binned, ratio)
+
+    def answer(k: int) -> dict[str, Any] | str:
+        candidate, ratio = fitted[k], practice.ratio(fitted[k].target)
+        given = GivenState(present, ratio)
         arriving = marginal_arrivals(practice, ratio, given, ROOM * min_ess / chosen.mean())
         part = candidate.select(chosen, rows)
         marginal = _Marginal(part.target, part.residuals, {}, arriving=arriving[rows])
         estimates = Estimates(usual.practice, marginal, usual.boot, needed)
-        found = Comparison(estimates, usual, min_ess, results[name].comparisons)
+        found = Comparison(estimates, usual, min_ess, results[acting[k]].comparisons)
         ess = min(found.diagnostics.ess, estimates.weights.stage_ess().min())
         # Marginal weights do not compound, so each stage's variance is judged by itself.
         expected = found.diagnostics.expected_ess * estimates.weights.layout.n_stages
         gated = replace(found.diagnostics, ess=ess, expected_ess=expected)
         if problem := shortfall(gated, min_ess, usual.practice, part.target, estimates.weights):
-            yield name, f"Even with marginal weights it is unsupported. {problem.reason}"
-        elif _history_matters(practice, candidate, given):
-            yield name, HISTORY_MATTERS
-        else:
-            row = {k: v for k, v in found.row(PRIMARY).items() if not k.startswith("standard_")}
-            if found.shortfall:
-                row["verdict"] = verdict(found.gain, found.adjusted_margin)
-            yield name, row | {"estimator": MARKOV, "is_primary": False, "ess": ess}
+            return f"Even with marginal weights it is unsupported. {problem.reason}"
+        if _history_matters(practice, candidate, given):
+            return HISTORY_MATTERS
+        row = {k: v for k, v in found.row(PRIMARY).items() if not k.startswith("standard_")}
+        if found.shortfall:
+            row["verdict"] = verdict(found.gain, found.adjusted_margin)
+        return row | {"estimator": MARKOV, "is_primary": False, "ess": ess}
+
+    with between(0.5, 1):
+        return dict(zip(acting, each_here(answer, range(len(acting))), strict=True))
 
 
 def _on_the_present(models: TargetModels, past: Bools) -> TargetModels:
@@ -93,7 +103,7 @@ def _on_the_present(models: TargetModels, past: Bools) -> TargetModels:
     if not past.any():
         return models
     other, practice = copy(models), models.practice
-    data = replace(practice.data, matrix=practice.data.matrix[:, ~past], terms=None)
+    data = replace(practice.data, matrix=practice.data.matrix.of_columns(~past), terms=None)
     other.practice = replace(practice, data=data)
     other.q = CrossFittedQ(data, practice.fold, PooledTrees, practice.propensity)
     return other

@@ -14,6 +14,7 @@ from practica.models.evaluation.estimates import Estimates
 from practica.models.evaluation.estimators.catalogue import ESTIMATORS, PRIMARY
 from practica.models.evaluation.fitted_models import FittedModels
 from practica.models.evaluation.q_providers import Provide, QProvider
+from practica.models.policies.shares import Shares
 from practica.names import CURRENT_PRACTICE
 
 INTERVALS = [name + end for name in ("mortality", "difference") for end in ("", "_low", "_high")]
@@ -28,7 +29,7 @@ RISK = Scale(-1.0, 0.0, 1.0)
 
 def mortality(
     models: FittedModels,
-    targets: Mapping[str, Floats],
+    targets: Mapping[str, Shares],
     chosen: Bools,
     results: Mapping[str, Comparison],
 ) -> pd.DataFrame:
@@ -38,8 +39,8 @@ def mortality(
 
     def valued(reward: Floats, provide: Provide | None = None) -> dict[str, Difference]:
         other = models.for_reward(reward, provide)
-        part, rows = other.practice.select(chosen), chosen[follow_up.layout.episode]
-        counted = replace(part.data.follow_up, scale=RISK, borrowed=None)
+        part, rows = results[CURRENT_PRACTICE].policy.practice, chosen[follow_up.layout.episode]
+        counted = replace(part.data.follow_up, reward=reward[rows], scale=RISK, borrowed=None)
         part = replace(part, data=replace(part.data, follow_up=counted))
         boot, needed = results[CURRENT_PRACTICE].policy.boot, ("wpdis", PRIMARY)
         found = {

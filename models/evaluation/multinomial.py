@@ -9,17 +9,15 @@ BLOCK_CELLS = 2**16  # So much of the design stays in cache between its two prod
 
 
 def ridge_slopes(
-    design: Floats, counts: Floats, ridge: Floats, start: Floats | None = None
+    x: Floats, counts: Floats, ridge: Floats, gram: Floats, start: Floats | None = None
 ) -> Floats:
-    """Classes x columns. `ridge` is each column's penalty."""
-    rows = np.flatnonzero(counts.any(axis=1))
-    x, y = design[rows], counts[rows].T.astype(np.float32, order="C")
+    """Classes x columns. `ridge` is each column's penalty, and `gram` about the weighted X'X."""
+    y = counts.T.astype(np.float32, order="C")
     weight, n_classes = y.sum(axis=0), len(y)
     observed = (y @ x).astype(float)
     step = max(BLOCK_CELLS // x.shape[1], 256)
     # History features are strongly correlated; whitening them makes L-BFGS converge quickly.
-    root = x * np.sqrt(weight / (2 * n_classes))[:, None]
-    values, vectors = np.linalg.eigh(root.T @ root + np.diag(ridge))
+    values, vectors = np.linalg.eigh(gram / (2 * n_classes) + np.diag(ridge))
     scale = np.sqrt(values.clip(0.01))
     whiten = (vectors / scale).T
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from practica.models.data.arrays import Bools, Floats
-from practica.models.data.encoding import Standardiser
+from practica.models.data.columns import Columns
+from practica.models.data.encoding import standardised
 from practica.models.evaluation.transitions import Targets, Transitions
 from practica.models.learners.neural.temporal_difference import (
     STEPS_PER_TARGET,
@@ -39,7 +40,7 @@ class _Evaluation(TemporalDifference):
     def __init__(self, data: Transitions, targets: Targets, training: list[Bools]) -> None:
         layout, reward = data.follow_up.layout, data.follow_up.reward
         tensor, stage = partial(torch.tensor, device=device_for(None)), layout.stage[:, None] * 1.0
-        features = np.hstack([Standardiser(stage)(stage), data.standardised], dtype=np.float32)
+        features = Columns.beside(standardised(stage), data.standardised).read(slice(None), "C")
         rows, seeds = list(map(np.flatnonzero, training)), list(range(len(training)))
         super().__init__(tensor(features), tensor(data.action), data.patient, rows, seeds)
         self.scale = float(np.sqrt((layout.total(reward) ** 2).mean())) or 1.0

@@ -9,8 +9,7 @@ from scipy.special import ndtri
 
 from practica.models.evaluation.comparison import Comparison
 from practica.models.evaluation.estimates import Estimates
-from practica.models.evaluation.support import Shortfall, shortfall
-from practica.models.policies.policy import with_usual_care
+from practica.models.evaluation.support import Shortfall, too_thin, unusable
 
 POWER = 0.8
 DEFAULT_GAIN = 0.1  # In standard deviations of the outcome: a small effect.
@@ -39,9 +38,9 @@ def patients_needed(
             expected_ess=now.expected_ess * factor,
             changed_ess=now.changed_ess * factor,
         )
-        return shortfall(grown, min_ess, policy.practice, policy.target, policy.weights)
+        return too_thin(grown, min_ess, policy.practice, policy.target, policy.weights)
 
-    if lasting := problem(1e200):
+    if lasting := unusable(policy.practice, policy.target, policy.weights) or problem(1e200):
         return _answer(np.nan, f"More patients like these will not help. {lasting.reason}")
     first = bisect_left(FACTORS, True, key=lambda factor: not problem(factor))
     if first == len(FACTORS):
@@ -86,14 +85,10 @@ def _projected_ess(policy: Estimates) -> float | None:
 
     At each later stage, those who followed it at the decision before stand in.
     """
-    layout, behavior, ess = (
-        policy.weights.layout,
-        policy.practice.behavior,
-        policy.weights.stage_ess(),
-    )
+    layout, ess = policy.weights.layout, policy.weights.stage_ess()
     if ess.min() >= FEW:
         return None
-    added = (with_usual_care(policy.target, behavior) ** 2 / behavior).sum(axis=1) - 1
+    added = policy.practice.departure(policy.target).added
     followed = layout.previous(policy.practice.ratio(policy.target), 1) + 1e-9
     present = np.bincount(layout.stage) / layout.n_episodes
     growth = present * layout.stage_total(followed * added) / layout.stage_total(followed)

@@ -1,14 +1,23 @@
-"""What the default Q model learns from all stages together."""
+"""What the default Q model learns from all stages together.
 
-from dataclasses import replace
+That is current practice's Q in two parts: the reward, which is less noisy, and what follows it.
+Each is a ridge regression on the features and their terms, corrected by boosted trees.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from practica.models.data.arrays import Bools, Floats
-from practica.models.data.encoding import Standardiser, one_hot
+from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.blocks import blocks, by_blocks, learning_rows
+from practica.models.data.columns import Columns
+from practica.models.data.encoding import Standardiser, one_hot, standardised
 from practica.models.data.folds import patient_folds
+from practica.models.endpoints.follow_up import FollowUp
 from practica.models.evaluation.stage_regression import SHARED_COLUMNS
 from practica.models.evaluation.transitions import Transitions
+from practica.models.learners.parallel import each, each_here
+from practica.models.learners.progress import between
 from practica.models.learners.smooth.adaptive_ridge import (
     FREE,
     Moments,
@@ -26,104 +35,201 @@ ROUNDING = 1e-24  # A share of the squares that may be only rounding.
 PRIOR_ROWS = 50  # A stage's spread is pulled toward the overall one by so many rows.
 
 
+@dataclass(frozen=True)
 class PooledQ:
-    """Current practice's Q in two parts: the reward, which is less noisy, and what follows it.
+    """One fold's Q is its stage's `level` plus a `deviation`, which is rows x actions.
 
-    Each is a ridge regression on the features and their terms, corrected by boosted trees.
+    `features` are its prognoses, and then the columns that bear on it most.
     """
 
-    def __init__(self, data: Transitions) -> None:
-        self.data, plain = data, data.standardised
-        terms, groups = data.terms or (plain[:, :0], np.zeros(0, int))
-        self.features = np.hstack([terms, plain])
-        self.group = np.r_[groups, np.full(plain.shape[1], PLAIN)].astype(int)
-        stage = data.follow_up.layout.stage.astype(np.float32)
-        found = terms[:, groups != CURVE]
-        columns = np.column_stack([one_hot(data.action, data.n_actions), stage, data.matrix, found])
-        # A shallow tree reads few columns, so they are kept whole in memory.
-        self.matrix = np.asfortranarray(columns)
-        self.binned = BinnedFeatures(self.matrix)
+    stage: Ints
+    level: Floats
+    deviation: Floats
+    features: Columns
 
-    def fit(self, training: Bools) -> tuple[Floats, Floats]:
-        """Q for every row and action, and the features ranked by how they bear on it."""
-        data, follow_up = self.data, self.data.follow_up
-        now, bearing = self._part(follow_up.reward, training)
-        expected = now[np.arange(len(now)), data.action]
-        to_go = replace(follow_up, reward=expected).returns_to_go(training)[0]
-        later, bearing_later = self._part(to_go - expected, training)
-        prognoses = np.column_stack([part.mean(axis=1) for part in (now, later)])
-        prognoses -= self._stage_means(prognoses, training)
+    def __call__(self, rows: Ints) -> Floats:
+        return np.asarray(self.deviation[rows] + self.level[self.stage[rows], None])[..., None]
+
+
+def pooled_q(data: Transitions, training: list[Bools]) -> list[PooledQ]:
+    """For each set of training rows."""
+    layout, rows = data.follow_up.layout, learning_rows(data.patient)
+    terms, groups = data.terms or (data.matrix.of_columns([]), np.zeros(0, int))
+    stage = layout.stage.astype(np.float32)
+    inputs = _Inputs(stage, data.matrix, terms, groups, data.standardiser, data.n_actions)
+    follow_up = data.follow_up.select(np.isin(layout.first, rows))
+    sample = _Sample(inputs.copied(rows), follow_up, data.action[rows], data.patient[rows])
+    with between(0, 0.7):
+        models = each(sample.fit, [own[rows] for own in training])
+    del sample
+
+    def predicted(k: int) -> PooledQ:
+        parts, ranking = models[k]
+        deviation = np.zeros((layout.n_rows, data.n_actions), np.float32)
+        prognoses, level = np.zeros((layout.n_rows, len(parts))), np.zeros(layout.n_stages)
+        for j, part in enumerate(parts):
+            level[: len(part.mean)] += part.mean
+            spread = np.pad(part.spread, (0, layout.n_stages - len(part.spread)))[layout.stage]
+            varying = np.flatnonzero(spread)
+            for own in (varying[block] for block in blocks(len(varying)) if len(varying)):
+                values = spread[own, None] * part.scaled(inputs, own)
+                deviation[own] += values
+                prognoses[own, j] = values.mean(axis=1)
+            prognoses[:, j] -= _stage_means(data.follow_up, prognoses[:, j], training[k])[
+                layout.stage
+            ]
         prognoses = prognoses[:, prognoses.std(axis=0) > 1e-9 * np.abs(prognoses).max()]
-        ranked = self.features[:, self._ranking(bearing + bearing_later)[:SHARED_COLUMNS]]
-        prognoses = prognoses.astype(np.float32)
-        return now + later, np.hstack([Standardiser(prognoses)(prognoses), ranked])
+        features = Columns.beside(standardised(prognoses)[:], inputs.features.of_columns(ranking))
+        return PooledQ(layout.stage, level, deviation, features)
 
-    def _ranking(self, bearing: Floats) -> np.typing.NDArray[np.intp]:
+    with between(0.7, 1):
+        return each_here(predicted, range(len(training)))
+
+
+def _stage_means(follow_up: FollowUp, values: Floats, training: Bools) -> Floats:
+    layout = follow_up.layout
+    return np.asarray(
+        layout.stage_total(values * training) / layout.stage_total(training * 1.0).clip(1)
+    )
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """What the regression and the trees read."""
+
+    stage: Floats
+    matrix: Columns
+    terms: Columns
+    groups: Ints
+    standardiser: Standardiser
+    n_actions: int
+
+    def copied(self, rows: Ints) -> "_Inputs":
+        """These rows on their own, to be read often or sent to a worker."""
+        matrix, terms = (Columns.beside(table[rows]) for table in (self.matrix, self.terms))
+        return replace(self, stage=self.stage[rows], matrix=matrix, terms=terms)
+
+    @property
+    def features(self) -> Columns:
+        return Columns.beside(self.terms, self.standardiser.reading(self.matrix))
+
+    @property
+    def group(self) -> Ints:
+        return np.r_[self.groups, np.full(len(self.standardiser.scale), PLAIN)].astype(int)
+
+    @property
+    def for_trees(self) -> Columns:
+        """They also read the action, as a column for each before these."""
+        return Columns.beside(self.stage, self.matrix, self.terms.of_columns(self.groups != CURVE))
+
+    def ranking(self, bearing: Floats) -> Ints:
         return np.lexsort((-bearing, self.group != BY_ACTION))
 
-    def _stage_means(self, values: Floats, training: Bools) -> Floats:
-        layout = self.data.follow_up.layout
-        count = layout.stage_total(training * 1.0).clip(1)
-        means = [layout.stage_total(column * training) / count for column in values.T]
-        return np.asarray(np.transpose(means)[layout.stage])
 
-    def _part(self, goal: Floats, training: Bools) -> tuple[Floats, Floats]:
-        """Rows x actions, and each feature's share in it. Stages are put on one scale."""
-        data, layout = self.data, self.data.follow_up.layout
-        mean = self._stage_means(goal[:, None], training)[:, 0]
-        squares, count = (layout.stage_total(v * training) for v in ((goal - mean) ** 2, 1.0))
+@dataclass(frozen=True)
+class _Smooth:
+    """`common` has a slope for each feature, and `extra` is actions x the `own` features."""
+
+    means: Floats
+    common: Floats
+    own: Ints
+    extra: Floats
+
+    def __call__(self, features: Floats) -> Floats:
+        values = (features @ self.common)[:, None] + self.means
+        return np.asarray(values + features[:, self.own] @ self.extra.T)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Stages are put on one scale by `mean` and `spread`. Without spread, nothing is fitted."""
+
+    mean: Floats
+    spread: Floats
+    smooth: _Smooth | None = None
+    trees: BoostedTrees | None = None
+
+    def scaled(self, inputs: _Inputs, rows: Ints) -> Floats:
+        """Rows x actions."""
+        assert self.smooth and self.trees
+        result, common = self.smooth(inputs.features[rows]).astype(float), np.zeros(len(rows))
+        if self.trees.steps:
+            none = np.zeros((len(rows), inputs.n_actions), bool)
+            matrix = Columns.beside(none, inputs.for_trees.of_rows(rows))[:]
+        for tree, step in self.trees.steps:
+            unchanged = step[tree.leaves(matrix), 0]
+            common += unchanged
+            # Only the actions that this tree asks about can get another answer from it.
+            for a in set(tree.feature.tolist()) & set(range(inputs.n_actions)):
+                matrix[:, a] = 1
+                result[:, a] += step[tree.leaves(matrix), 0] - unchanged
+                matrix[:, a] = 0
+        return np.asarray(result + common[:, None])
+
+
+class _Sample:
+    """The patients to learn from, which are all that a worker is sent."""
+
+    def __init__(self, inputs: _Inputs, follow_up: FollowUp, action: Ints, patient: Ints) -> None:
+        self.inputs, self.follow_up, self.action = inputs, follow_up, action
+        self.held_out = patient_folds(patient, 5, seed=1) == 0
+        given = one_hot(action, inputs.n_actions)
+        self.binned = BinnedFeatures(Columns.beside(given, inputs.for_trees))
+
+    def fit(self, training: Bools) -> tuple[list[_Part], Ints]:
+        """The two parts, and the features ranked by how they bear on them."""
+        now, expected, bearing = self._part(self.follow_up.reward, training)
+        to_go = replace(self.follow_up, reward=expected).returns_to_go(training)[0]
+        later, _, bearing_later = self._part(to_go - expected, training)
+        return [now, later], self.inputs.ranking(bearing + bearing_later)[:SHARED_COLUMNS]
+
+    def _part(self, goal: Floats, training: Bools) -> tuple[_Part, Floats, Floats]:
+        """The model, its values for the training rows, and each feature's share in it."""
+        layout, mean = self.follow_up.layout, _stage_means(self.follow_up, goal, training)
+        expected = mean[layout.stage]
+        squares, count = (layout.stage_total(v * training) for v in ((goal - expected) ** 2, 1.0))
         varies = squares > ROUNDING * (goal @ goal)
-        flat = np.repeat(mean[:, None], data.n_actions, axis=1)
         if count[varies].sum() < 2 * PRIOR_ROWS:
-            return flat, np.zeros(len(self.group))
+            return _Part(mean, 0 * mean), expected, np.zeros(len(self.inputs.group))
         overall = squares[varies].sum() / count[varies].sum()
         spread = varies * np.sqrt((squares + PRIOR_ROWS * overall) / (count + PRIOR_ROWS))
-        spread, training = spread[layout.stage], training & varies[layout.stage]
-        scaled = (goal - mean) / np.where(spread > 0, spread, 1)
-        smooth, bearing = self._smooth(scaled, training)
-        return flat + spread[:, None] * self._boosted(smooth, scaled, training), overall * bearing
+        rows = np.flatnonzero(training & varies[layout.stage])
+        features, action = self.inputs.features.of_rows(rows), self.action[rows]
+        scaled = (goal - expected)[rows] / spread[layout.stage[rows]]
+        smooth, trees = self._smooth(features, action, scaled), BoostedTrees()
+        start = by_blocks(
+            lambda own: np.take_along_axis(smooth(features[own]), action[own, None], 1), len(rows)
+        )
+        loss = _SquaredError(scaled, self.held_out[rows])
+        fitted = trees.fit(self.binned.of_rows(rows), loss, start, 0)[:, 0]
+        expected[rows] += spread[layout.stage[rows]] * fitted
+        return _Part(mean, spread, smooth, trees), expected, overall * smooth.common**2
 
-    def _smooth(self, goal: Floats, training: Bools) -> tuple[Floats, Floats]:
-        features, n_actions = self.features[training], self.data.n_actions
-        goal, given = goal[training, None], one_hot(self.data.action[training], n_actions)
-        bearing = np.abs(goal[:, 0].astype(np.float32) @ features)
-        own = self._ranking(bearing)[: min(ACTION_SLOPES, len(goal) // 20) // n_actions]
-        sloped = (given[:, :, None] * features[:, None, own]).reshape(len(goal), -1)
-        design = np.hstack([np.ones((len(goal), 1), np.float32), features, given, sloped])
-        shared = np.where(self.group == BY_ACTION, FOUND, self.group)
-        by_action = BY_ACTION + np.tile(self.group[own] == BY_ACTION, n_actions)
+    def _smooth(self, features: Columns, action: Ints, goal: Floats) -> _Smooth:
+        groups, n_actions = self.inputs.group, self.inputs.n_actions
+        bearing = np.abs(np.hstack([goal.astype(np.float32) @ x for x in features.strips()]))
+        own = self.inputs.ranking(bearing)[: min(ACTION_SLOPES, len(goal) // 20) // n_actions]
+
+        def moments_of(rows: slice) -> Moments:
+            x, given = features[rows], one_hot(action[rows], n_actions)
+            sloped = (given[:, :, None] * x[:, None, own]).reshape(len(x), -1)
+            design = np.vstack([np.ones((1, len(x)), np.float32), x.T, given.T, sloped.T]).T
+            return Moments.of(design, goal[rows, None])
+
+        shared = np.where(groups == BY_ACTION, FOUND, groups)
+        by_action = BY_ACTION + np.tile(groups[own] == BY_ACTION, n_actions)
         group = np.r_[FREE, shared, np.full(n_actions, BY_ACTION + 2), by_action]
-        moments = Moments.of(design, goal)
+        moments = Moments.by_blocks(moments_of, len(goal))
         penalty = adaptive_ridge(moments, group).penalty / UNDERSMOOTHING
         slopes = with_penalty(moments, penalty).slopes[:, 0].astype(np.float32)
-        base, common, means, extra = np.split(slopes, np.cumsum([1, len(self.group), n_actions]))
-        values = (self.features @ common)[:, None] + (base + means)
-        return values + self.features[:, own] @ extra.reshape(n_actions, -1).T, common**2
-
-    def _boosted(self, start: Floats, goal: Floats, training: Bools) -> Floats:
-        data, result = self.data, start.astype(float)
-        held_out = training & (patient_folds(data.patient, 5, seed=1) == 0)
-        loss, trees = _SquaredError(goal, training & ~held_out, held_out), BoostedTrees()
-        trees.fit(self.matrix, self.binned, loss, start[np.arange(len(goal)), data.action, None], 0)
-        if not trees.steps:
-            return result
-        matrix = self.matrix.copy("F")
-        matrix[:, : data.n_actions] = 0
-        for tree, step in trees.steps:
-            unchanged = step[tree.leaves(matrix)]
-            result += unchanged
-            # Only the actions that this tree asks about can get another answer from it.
-            for a in np.intersect1d(tree.feature, np.arange(data.n_actions)):
-                matrix[:, a] = 1
-                result[:, a] += (step[tree.leaves(matrix)] - unchanged)[:, 0]
-                matrix[:, a] = 0
-        return result
+        base, common, means, extra = np.split(slopes, np.cumsum([1, len(groups), n_actions]))
+        return _Smooth(base + means, common, own, extra.reshape(n_actions, len(own)))
 
 
 class _SquaredError:
-    def __init__(self, goal: Floats, seen: Bools, held_out: Bools) -> None:
+    def __init__(self, goal: Floats, held_out: Bools) -> None:
         self.goal, self.held_out = goal[:, None], held_out
-        self.weight: Floats = seen.astype(float)
+        self.weight: Floats = (~held_out).astype(float)
 
     def assess(self, scores: Floats) -> tuple[Floats, Floats, float]:
         error, weight = self.goal - scores, self.weight[:, None]

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from practica.errors import InputError, suggest
-from practica.models.data.arrays import Bools, Floats
-from practica.models.evaluation.pooled_q import PooledQ
+from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.columns import Columns
+from practica.models.evaluation.pooled_q import pooled_q
 from practica.models.evaluation.stage_regression import (
     StageRegression,
     action_ridge,
     from_regressor,
 )
 from practica.models.evaluation.transitions import Targets, Transitions
-from practica.models.learners.parallel import each
+
+# Takes some rows, and gives them x actions x policies, or x 1 where all policies share it.
+Offset = Callable[[Ints], Floats]
 
 
 class QProvider:
@@ -28,12 +31,10 @@ class QProvider:
         self, data: Transitions, training: list[Bools], regression: StageRegression = action_ridge
     ) -> None:
         self.data, self.training, self.regression = data, training, regression
-        self.features: Sequence[Floats] = [data.standardised] * len(training)
+        self.features: Sequence[Columns] = [data.standardised] * len(training)
 
-    def offsets(self, targets: Targets) -> list[Floats]:
-        """Rows x actions x policies, or x 1 where all policies share it."""
-        zeros = np.zeros((len(self.data.action), self.data.n_actions, 1), np.float32)
-        return [zeros] * len(self.training)
+    def offsets(self, targets: Targets) -> Sequence[Offset]:
+        return [lambda rows: np.zeros((len(rows), self.data.n_actions, 1))] * len(self.training)
 
 
 class PooledTrees(QProvider):
@@ -41,19 +42,20 @@ class PooledTrees(QProvider):
 
     def __init__(self, data: Transitions, training: list[Bools]) -> None:
         super().__init__(data, training)
-        self.usual, self.features = zip(*each(PooledQ(data).fit, training), strict=True)
+        self.usual = pooled_q(data, training)
+        self.features = [q.features for q in self.usual]
 
-    def offsets(self, targets: Targets) -> list[Floats]:
-        return [q[..., None] for q in self.usual]
+    def offsets(self, targets: Targets) -> Sequence[Offset]:
+        return self.usual
 
 
 class Network(QProvider):
     """A network learns each policy's own Q from all stages together."""
 
-    def offsets(self, targets: Targets) -> list[Floats]:
+    def offsets(self, targets: Targets) -> Sequence[Offset]:
         from practica.models.evaluation.neural_q import neural_q
 
-        return neural_q(self.data, targets, self.training)
+        return [q.__getitem__ for q in neural_q(self.data, targets, self.training)]
 
 
 Provide = Callable[[Transitions, list[Bools]], QProvider]

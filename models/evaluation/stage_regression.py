@@ -10,9 +10,10 @@ from sklearn.base import clone
 from practica.models.data.arrays import Floats, Ints
 from practica.models.data.encoding import one_hot
 
-# Takes training features, actions and targets (rows x policies), then the features to predict
-# for and the number of actions. Returns rows x actions x policies.
-StageRegression = Callable[[Floats, Ints, Floats, Floats, int], Floats]
+# Takes features, and gives rows x actions x policies.
+Prediction = Callable[[Floats], Floats]
+# Takes training features, actions and targets (rows x policies), and the number of actions.
+StageRegression = Callable[[Floats, Ints, Floats, int], Prediction]
 
 # These two bound the coefficients, and so the time, of a fit that is repeated at every stage.
 SHARED_COLUMNS = 64
@@ -23,17 +24,14 @@ PENALTIES = ((1e5, 1e4, 1e5), (1e3, 100.0, 1e4), (30.0, 10.0, 1e3), (3.0, 1.0, 3
 MIN_ROWS_TO_TUNE = 40
 
 
-def action_ridge(
-    features: Floats, action: Ints, targets: Floats, wanted: Floats, n_actions: int
-) -> Floats:
+def action_ridge(features: Floats, action: Ints, targets: Floats, n_actions: int) -> Prediction:
     """Ridge regression with slopes that all actions share, plus a deviation for each action.
 
     Columns come most useful first; only the leading ones get deviations. The penalties are chosen
     on a quarter of the rows, and the strongest amounts to predicting the mean.
     """
     if len(action) < MIN_ROWS_TO_TUNE:
-        mean = targets.sum(axis=0) / (len(action) + 5)
-        return np.broadcast_to(mean, (len(wanted), n_actions, len(mean)))
+        return _constant(targets.sum(axis=0) / (len(action) + 5), n_actions)
     shared = 1 + min(features.shape[1], SHARED_COLUMNS)
     own = min(shared, max(min(INTERACTION_BUDGET, len(action) // 20) // n_actions, 1))
 
@@ -44,8 +42,8 @@ def action_ridge(
     gram, moment = np.zeros((2, size, size)), np.zeros((2, size, targets.shape[1]))
     group = 2 * action + (np.arange(len(action)) % 4 == 0)
     order = np.argsort(group, kind="stable")
-    table = np.hstack([design(features), targets])[order]
-    for key, block in enumerate(np.split(table, np.cumsum(np.bincount(group))[:-1])):
+    for key, own_rows in enumerate(np.split(order, np.cumsum(np.bincount(group))[:-1])):
+        block = np.hstack([design(features[own_rows]), targets[own_rows]])
         a, part = divmod(key, 2)
         mine = slice(shared + a * own, shared + (a + 1) * own)
         products = block[:, :shared].T @ block
@@ -65,36 +63,44 @@ def action_ridge(
         return float((slopes * (gram[1] @ slopes - 2 * moment[1])).sum())
 
     slopes = fit(gram.sum(axis=0), moment.sum(axis=0), min(PENALTIES, key=held_out_error))
-    by_action = np.repeat(slopes[:shared, None], n_actions, axis=1)
-    by_action[:own] += slopes[shared:].reshape(n_actions, own, -1).swapaxes(0, 1)
-    return np.asarray(np.tensordot(design(wanted), by_action, 1))
+    by_action = slopes[shared:].reshape(n_actions, own, -1).swapaxes(0, 1).reshape(own, -1)
+
+    def predict(wanted: Floats) -> Floats:
+        rows = design(wanted)
+        values = (rows[:, :own] @ by_action).reshape(len(rows), n_actions, targets.shape[1])
+        values += (rows @ slopes[:shared])[:, None]
+        return np.asarray(values)
+
+    return predict
 
 
-def stage_mean(
-    features: Floats, action: Ints, targets: Floats, wanted: Floats, n_actions: int
-) -> Floats:
-    mean = targets.sum(axis=0) / max(len(action), 1)
-    return np.broadcast_to(mean, (len(wanted), n_actions, len(mean)))
+def _constant(mean: Floats, n_actions: int) -> Prediction:
+    return lambda wanted: np.tile(mean, (len(wanted), n_actions, 1))
+
+
+def stage_mean(features: Floats, action: Ints, targets: Floats, n_actions: int) -> Prediction:
+    return _constant(targets.sum(axis=0) / max(len(action), 1), n_actions)
 
 
 def from_regressor(regressor: Any) -> StageRegression:
     """Use any scikit-learn regressor, on the features with the action one-hot beside them."""
 
-    def model(
-        features: Floats, action: Ints, targets: Floats, wanted: Floats, n_actions: int
-    ) -> Floats:
+    def model(features: Floats, action: Ints, targets: Floats, n_actions: int) -> Prediction:
         def design(rows: Floats, actions: Ints) -> Floats:
             return np.hstack([rows, one_hot(actions, n_actions)])
 
-        result = np.zeros((len(wanted), n_actions, targets.shape[1]))
         if len(action) < MIN_ROWS_TO_TUNE:
-            return np.asarray(result + targets.sum(axis=0) / max(len(action), 1))
-        for p, target in enumerate(targets.T):
-            centre, scale = target.mean(), target.std() or 1.0
-            fitted = clone(regressor).fit(design(features, action), (target - centre) / scale)
-            for a in range(n_actions):
-                prediction = fitted.predict(design(wanted, np.full(len(wanted), a)))
-                result[:, a, p] = centre + scale * prediction
-        return result
+            return stage_mean(features, action, targets, n_actions)
+        centre, scale = targets.mean(axis=0), targets.std(axis=0)
+        scale[scale == 0] = 1
+        x = design(features, action)
+        fits = [clone(regressor).fit(x, target) for target in ((targets - centre) / scale).T]
+
+        def predict(wanted: Floats) -> Floats:
+            tried = (design(wanted, np.full(len(wanted), a)) for a in range(n_actions))
+            found = [[fitted.predict(x) for fitted in fits] for x in tried]
+            return np.ascontiguousarray(centre + scale * np.transpose(found, (2, 0, 1)))
+
+        return predict
 
     return model

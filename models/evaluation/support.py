@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numba import njit
 
-from practica.models.data.arrays import Floats
+from practica.models.data.arrays import Floats, Ints
 from practica.models.evaluation.diagnostics import Diagnostics, z_score
 from practica.models.evaluation.practice import Practice
 from practica.models.evaluation.untreated import Group
 from practica.models.evaluation.weights import Weights, effective_sample_size, log
-from practica.models.policies.policy import with_usual_care
+from practica.models.policies.shares import Shares
 
 # Of what a policy changes, so much may fall on groups that never get the treatment.
 MAX_BARRED_SHARE = 0.005
@@ -49,13 +50,21 @@ class Shortfall:
 
 
 def shortfall(
-    found: Diagnostics, min_ess: float, practice: Practice, target: Floats, weights: Weights
+    found: Diagnostics, min_ess: float, practice: Practice, target: Shares, weights: Weights
 ) -> Shortfall | None:
     """The first gate that fails."""
-    if _randomised_by_site(practice):
-        # Whole sites fall in one arm, so the arms' sizes stray far from what patients would give.
-        found = replace(found, mean_weight_z=0.0)
-    elif target.any() and _contradicted(practice, target, weights):
+    return unusable(practice, target, weights) or too_thin(
+        found, min_ess, practice, target, weights
+    )
+
+
+def unusable(practice: Practice, target: Shares, weights: Weights) -> Shortfall | None:
+    """The gates that come first, and need no diagnostics."""
+    if (
+        target.any()
+        and not _randomised_by_site(practice)
+        and _contradicted(practice, target, weights)
+    ):
         return Shortfall(
             "stated_propensities",
             "The stated propensities do not fit how often the treatments were given, or the "
@@ -71,6 +80,16 @@ def shortfall(
             "Leave those patients to usual care.",
             groups,
         )
+    return None
+
+
+def too_thin(
+    found: Diagnostics, min_ess: float, practice: Practice, target: Shares, weights: Weights
+) -> Shortfall | None:
+    """The first of the other gates that fails."""
+    if _randomised_by_site(practice):
+        # Whole sites fall in one arm, so the arms' sizes stray far from what patients would give.
+        found = replace(found, mean_weight_z=0.0)
     bounded = not practice.estimated and _largest_weight(practice, target, weights) <= TRIAL_WEIGHT
     if bounded and min_ess <= DEFAULT_FLOOR:
         min_ess = min(min_ess, TRIAL_FLOOR)
@@ -87,19 +106,26 @@ def shortfall(
     return None
 
 
-def _treated_groups(practice: Practice, target: Floats, weights: Weights) -> tuple[Group, ...]:
+def _treated_groups(practice: Practice, target: Shares, weights: Weights) -> tuple[Group, ...]:
     """The untreated groups that it treats, if they hold more than a trace of what it changes."""
     if not practice.untreated:
         return ()
-    reached, barred = np.exp(weights.arriving.clip(max=0))[:, None], practice.barred >= 0
-    changed = reached * (with_usual_care(target, practice.behavior) - practice.behavior).clip(0)
-    calls = np.bincount(practice.barred[barred], (reached * target)[barred])
-    if calls.sum() <= MAX_BARRED_SHARE * changed.sum():
+    reached, calls = np.exp(weights.arriving.clip(max=0)), np.zeros(len(practice.untreated))
+    _add_calls(calls, target.table, target.index, reached, practice.barred)
+    if calls.sum() <= MAX_BARRED_SHARE * reached @ practice.departure(target).moved:
         return ()
     return tuple(practice.untreated[k] for k in np.flatnonzero(calls))
 
 
-def _largest_weight(practice: Practice, target: Floats, weights: Weights) -> float:
+@njit(cache=True, nogil=True)
+def _add_calls(calls: Floats, table: Floats, index: Ints, reached: Floats, barred: Ints) -> None:
+    for i in range(len(index)):
+        for a in range(table.shape[1]):
+            if barred[i, a] >= 0:
+                calls[barred[i, a]] += reached[i] * table[index[i], a]
+
+
+def _largest_weight(practice: Practice, target: Shares, weights: Weights) -> float:
     """That of a course which took the largest ratio at every stage."""
     largest = np.ones(weights.layout.n_stages)
     reached = np.isfinite(weights.arriving)
@@ -115,7 +141,7 @@ def _randomised_by_site(practice: Practice) -> bool:
     return len(pairs) == len(np.unique(practice.cluster))
 
 
-def _contradicted(practice: Practice, target: Floats, weights: Weights) -> bool:
+def _contradicted(practice: Practice, target: Shares, weights: Weights) -> bool:
     """True probabilities predict the actions better than any model, and their ratios average 1."""
     layout, known = weights.layout, practice.known
     if not known.any():

@@ -1,14 +1,18 @@
 """The rows that Q models learn from, and the policies that they value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.data.encoding import Standardiser
 from practica.models.endpoints.follow_up import ENDINGS, REACHED, FollowUp
 from practica.models.evaluation.interim_visits import Swings
+from practica.models.policies.shares import Shares
 
 
 @dataclass(frozen=True)
@@ -42,36 +46,55 @@ class Transitions:
     """
 
     follow_up: FollowUp
-    matrix: Floats
+    matrix: Columns
     action: Ints
     n_actions: int
     patient: Ints
     blanks: Blanks | None = None
-    terms: tuple[Floats, Ints] | None = None
+    terms: tuple[Columns, Ints] | None = None
 
     @cached_property
-    def standardised(self) -> Floats:
-        return Standardiser(self.matrix)(self.matrix)
+    def standardiser(self) -> Standardiser:
+        return Standardiser(self.matrix)
+
+    @cached_property
+    def standardised(self) -> Columns:
+        return self.standardiser.reading(self.matrix)
 
 
 class Targets:
     """Several target policies on the same rows."""
 
-    def __init__(self, policies: list[Floats]) -> None:
-        self.chosen = np.stack(policies, axis=2, dtype=np.float32)
+    def __init__(self, policies: Sequence[Shares]) -> None:
+        self.policies = policies
 
     def __len__(self) -> int:
-        return int(self.chosen.shape[2])
+        return len(self.policies)
+
+    @property
+    def chosen(self) -> Floats:
+        """Rows x actions x policies."""
+        return np.stack([policy[:] for policy in self.policies], axis=2, dtype=np.float32)
 
     def ratios(self, rows: Ints, action: Ints, propensity: Floats) -> Floats:
         """The importance ratios of these rows' actions, as rows x policies."""
-        usual = (1 - self.chosen[rows].sum(axis=1)).clip(0)
-        return np.asarray(self.chosen[rows, action] / propensity[:, None] + usual)
+        return np.transpose([one.of_rows(rows).ratio(action, propensity) for one in self.policies])
 
     def value(self, rows: Ints, q: Floats, q_taken: Floats) -> Floats:
         """V as rows x policies, from Q as rows x actions x policies.
 
         Under usual care V is Q at the action taken, which keeps double robustness.
         """
-        change = np.einsum("iap,iap->ip", self.chosen[rows], q - q_taken[:, None])
-        return np.asarray(q_taken + change)
+        value = q_taken.copy()
+        for k, policy in enumerate(self.policies):
+            _add_change(value, k, policy.table, policy.index[rows], q)
+        return value
+
+
+@njit(cache=True, nogil=True)
+def _add_change(value: Floats, k: int, table: Floats, index: Ints, q: Floats) -> None:
+    for i in range(len(index)):
+        taken = value[i, k]
+        for a in range(table.shape[1]):
+            if table[index[i], a]:
+                value[i, k] += table[index[i], a] * (q[i, a, k] - taken)

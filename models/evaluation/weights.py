@@ -7,7 +7,6 @@ import numpy as np
 
 from practica.models.data.arrays import Floats, Ints
 from practica.models.data.layout import Layout
-from practica.models.policies.policy import usual_care
 
 # Keeps the unnormalised estimators and their squares inside floating point.
 MAX_LOG_WEIGHT = 300.0
@@ -31,12 +30,6 @@ def unnormalised(log_weight: Floats) -> Floats:
 def divided(top: Floats, bottom: Floats) -> Floats:
     """NaN where there is no weight to divide by."""
     return np.asarray(np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0))
-
-
-def importance_ratio(target: Floats, action: Ints, propensity: Floats) -> Floats:
-    """Target over behavior probability of the action taken; exactly 1 under usual care."""
-    chosen = target[np.arange(len(action)), action]
-    return np.asarray(chosen / propensity + usual_care(target))
 
 
 def effective_sample_size(log_weight: Floats, patient: Ints) -> float:

@@ -2,11 +2,15 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from practica.models.data.arrays import Floats, Ints
-from practica.models.data.encoding import Scaling, Standardiser, distinct_rows
+from practica.models.data.blocks import by_blocks
+from practica.models.data.columns import Columns
+from practica.models.data.distinct import distinct_rows
+from practica.models.data.encoding import Scaling, Standardiser, standardised
 
 # The number of states in Komorowski's AI Clinician.
 MAX_CLUSTERS = 750
@@ -15,14 +19,35 @@ ROWS_TO_SEE = 300_000  # Centres hardly move after so many.
 
 def clustered(matrix: Floats, n_clusters: int, seed: int = 0) -> tuple[Ints, int]:
     """Each row's cluster, and their number. States are their own clusters when few enough."""
-    states, index = distinct_rows(matrix)
-    if len(states) <= n_clusters:
-        return index, len(states)
-    passes = int(np.clip(ROWS_TO_SEE // len(states), 1, 5))
+    first, index = distinct_rows(matrix)
+    if len(first) <= n_clusters:
+        return index.astype(np.intp), len(first)
+    passes = int(np.clip(ROWS_TO_SEE // len(first), 1, 5))
     kmeans = MiniBatchKMeans(
         n_clusters, init="random", n_init=1, max_iter=passes, random_state=seed
     )
-    return np.asarray(kmeans.fit_predict(Standardiser(states)(states))[index], np.intp), n_clusters
+    states = standardised(Columns.beside(matrix).of_rows(first)).read(slice(None), "C")
+    return np.asarray(kmeans.fit_predict(states)[index], np.intp), n_clusters
+
+
+def clustered_like(matrix: Columns, rows: Ints, n_clusters: int) -> Ints:
+    """These `rows` are `clustered`, and every other joins the cluster whose mean is nearest."""
+    result, others = (
+        np.empty(len(matrix), np.intp),
+        np.setdiff1d(np.arange(len(matrix)), rows, True),
+    )
+    result[rows] = clustered(matrix.read(rows, "C"), n_clusters)[0]
+    if len(others):
+        scaled = Standardiser(matrix.of_rows(rows)).reading(matrix)
+        names, member = np.unique(result[rows], return_inverse=True)
+        share = csr_array((1 / np.bincount(member)[member], (member, np.arange(len(rows)))))
+        centres = np.hstack([share @ x for x in scaled.of_rows(rows).strips()], dtype=np.float32)
+        half = (centres**2).sum(axis=1) / 2
+        nearest = by_blocks(
+            lambda own: (scaled[others[own]] @ centres.T - half).argmax(1), len(others)
+        )
+        result[others] = names[nearest]
+    return result
 
 
 class Clusters:

@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
+_threads: ContextVar[Mapper] = ContextVar("threads", default=map)
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -19,13 +20,20 @@ def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Resu
     return list(counted(_mapper.get()(function, items), len(items)))
 
 
+def each_here(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The same, for work that reads too much to be sent away. It stays in this process."""
+    return list(counted(_threads.get()(function, items), len(items)))
+
+
 @contextmanager
-def running_on(mapper: Mapper) -> Iterator[None]:
-    token = _mapper.set(mapper)
+def running_on(mapper: Mapper, threads: Mapper) -> Iterator[None]:
+    """`mapper` serves `each`, and `threads` serves `each_here`."""
+    tokens = _mapper.set(mapper), _threads.set(threads)
     try:
         yield
     finally:
-        _mapper.reset(token)
+        for token in tokens:
+            token.var.reset(token)
 
 
 def run_alone(work: Callable[[], Result], uses_torch: bool) -> Result:

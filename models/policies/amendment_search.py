@@ -6,12 +6,15 @@ will judge the result, since a clause changes whom later decisions meet.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.blocks import learning_rows
 from practica.models.data.conditions import Condition
 from practica.models.data.encoding import one_hot
 from practica.models.evaluation.diagnostics import diagnose
@@ -21,8 +24,10 @@ from practica.models.evaluation.transitions import Targets
 from practica.models.evaluation.weights import Weights
 from practica.models.learners.lists.rules import FIRST, LATER, USUAL_CARE, Clause, Rules
 from practica.models.learners.lists.search import ClauseSearch
+from practica.models.learners.parallel import each_here
 from practica.models.policies.experience import Experience
-from practica.models.policies.policy import previous_actions, with_usual_care
+from practica.models.policies.policy import previous_actions
+from practica.models.policies.shares import Shares
 
 # The lower end of a 95% interval.
 BOUND_Z = 1.96
@@ -50,7 +55,7 @@ class _Valued:
     """A list's estimate, each patient's influence on it, and the variance that its weights add."""
 
     rules: Rules
-    target: Floats
+    target: Shares
     weights: Weights
     value: float
     influence: Floats
@@ -72,7 +77,8 @@ class AmendmentSearch:
             data.episodes, data.follow_up, data.propensity, q_regressor, seed
         )
         self.practice = self.models.practice
-        self.search = ClauseSearch(data.nameable[features], n_cuts=N_CUTS)
+        self.sample = learning_rows(data.patient)  # The rows that clauses are proposed from.
+        self.search = ClauseSearch(data.nameable[features].iloc[self.sample], n_cuts=N_CUTS)
         self.m = len(data.episodes.actions)
         self.previous = previous_actions(data.states, data.episodes.actions)
         self.patient = np.unique(self.practice.units, return_inverse=True)[1]
@@ -84,20 +90,23 @@ class AmendmentSearch:
         def holds(condition: Condition) -> Bools:
             if condition in (FIRST, LATER):
                 return np.asarray((self.layout.stage > 0) == (condition == LATER))
-            return self.search.holds(condition)
+            return condition.holds(self.data.nameable)
 
         return rules.lines_by(holds, self.layout.n_rows)
 
-    def _target(self, rules: Rules) -> Floats:
+    def _target(self, rules: Rules) -> Shares:
         chosen = resolved(rules.actions[self._lines(rules)], self.previous, self.m)
-        return one_hot(chosen, self.m) * self.data.allowed
+        allowed = self.data.allowed[np.arange(len(chosen)), chosen]
+        return Shares.giving(np.where(allowed, chosen, -1), self.m)
 
     def extend(self) -> Rules | None:
         """The list with one more clause, if any clause has earned its place."""
         options = [Rules((), USUAL_CARE), self.rules]
         options += [Rules((*self.rules.clauses, c), USUAL_CARE) for c in self._proposals()]
         candidates = self.models.candidates([self._target(rules) for rules in options])
-        usual, current, *longer = map(self._valued, options, candidates)
+        usual, current, *longer = each_here(
+            lambda k: self._valued(options[k], candidates[k]), range(len(options))
+        )
 
         def bound(option: _Valued) -> float:
             gain, error = option.against(usual)
@@ -130,16 +139,15 @@ class AmendmentSearch:
     def _valued(self, rules: Rules, candidate: Candidate) -> _Valued:
         value, target = candidate.value(self.practice), candidate.target
         weights, estimate = value.weights, value.estimate()
-        behavior, n = self.practice.behavior, self.layout.n_episodes
-        added = (with_usual_care(target, behavior) ** 2 / behavior).sum(axis=1) - 1
+        added, n = self.practice.departure(target).added, self.layout.n_episodes
         variance = (self._arriving(weights) ** 2 * added * self.noise).sum() / n**2
         influence = np.bincount(self.patient, estimate.influence) / n
         return _Valued(rules, target, weights, estimate.value, influence, float(variance))
 
     def _first_order(self) -> tuple[list[Floats], Floats]:
-        """Rows x choices: the gain by the Q model alone and doubly robustly, and its variance."""
+        """Sampled rows x choices: the gain by Q alone and doubly robustly, and its variance."""
         practice, layout, target = self.practice, self.layout, self._target(self.rules)
-        (residuals,), q = self.models.q.evaluate(Targets([target]))
+        (residuals,), q = self.models.q.evaluate(Targets([target]), self.sample)
         ratio, surprise = practice.ratio(target), np.zeros(layout.n_rows)
         onward = np.zeros(layout.n_rows + 1)
         for rows in layout.by_stage[::-1]:
@@ -151,17 +159,14 @@ class AmendmentSearch:
             onward[rows] = ratio[rows] * surprise[rows]
         if self.noise is None:
             self.noise = (layout.stage_total(surprise**2) / np.bincount(layout.stage))[layout.stage]
-        taken, arriving = practice.data.action, self._arriving(practice.weights(target))[:, None]
+        rows = self.sample
+        taken, arriving = practice.data.action[rows], self._arriving(practice.weights(target))[rows]
         modelled = q - q[np.arange(len(q)), taken, None]
-        corrected = (
-            modelled
-            + (one_hot(taken, self.m) / practice.propensity[:, None] - 1) * surprise[:, None]
-        )
-        variance = (1 / practice.behavior - 1) * self.noise[:, None]
-        weight, stay = (
-            arriving.clip(max=MAX_WEIGHT) * self.data.allowed,
-            one_hot(self.previous, self.m),
-        )
+        excess = one_hot(taken, self.m) / practice.propensity[rows, None] - 1
+        corrected = modelled + excess * surprise[rows, None]
+        variance = (1 / practice.behavior[rows] - 1) * self.noise[rows, None]
+        weight = arriving.clip(max=MAX_WEIGHT)[:, None] * self.data.allowed[rows]
+        stay = one_hot(self.previous[rows], self.m)
 
         def with_continuing(table: Floats) -> Floats:
             return np.column_stack([table, (table * stay).sum(axis=1)])
@@ -172,24 +177,29 @@ class AmendmentSearch:
     def _proposals(self) -> list[Clause]:
         gains, variance = self._first_order()
         assert self.noise is not None
-        acting = self.layout.stage < self.data.acting_stages
-        free = acting & (self._lines(self.rules) == len(self.rules.clauses))
-        scopes = {FIRST: self.layout.stage == 0, LATER: self.layout.stage > 0}
+        stage, scale = self.layout.stage[self.sample], self.layout.n_rows / len(self.sample)
+        unclaimed = self._lines(self.rules)[self.sample] == len(self.rules.clauses)
+        free, noise = unclaimed & (stage < self.data.acting_stages), self.noise[0]
         found: dict[Clause, float] = {}
-        for scope, within in scopes.items():
-            if not (rows := free & within).any():
+
+        def best_for(rows: Bools, aim: tuple[Floats, float]) -> list[Clause]:
+            aimed = (noise * self.layout.n_episodes * aim[1]) ** 0.5 or 1
+            parts = self.search.best(aim[0] - BOUND_Z / 2 / aimed * variance, rows, top=3)
+            return [clause for part in parts for value, clause in part if value > 0]
+
+        for scope, rows in {FIRST: free & (stage == 0), LATER: free & (stage > 0)}.items():
+            if not rows.any():
                 continue
-            clauses = [Clause((), False, action) for action in range(self.m + 1)]
-            for gain, ratio in ((gain, ratio) for gain in gains for ratio in VARIANCE_RATIOS):
-                aimed = (self.noise[0] * self.layout.n_episodes * ratio) ** 0.5 or 1
-                for part in self.search.best(gain - BOUND_Z / 2 / aimed * variance, rows, top=3):
-                    clauses += [clause for value, clause in part if value > 0]
-            for clause in dict.fromkeys(clauses):
+            plain = [Clause((), False, action) for action in range(self.m + 1)]
+            tested = each_here(partial(best_for, rows), list(product(gains, VARIANCE_RATIOS)))
+            for clause in dict.fromkeys(chain(plain, *tested)):
                 fires, a = rows & self.search.fires(clause), clause.action
-                if spread := (fires @ variance[:, a]) ** 0.5:
-                    gain = max(fires @ table[:, a] for table in gains)
+                if spread := (scale * (fires @ variance[:, a])) ** 0.5:
+                    gain = scale * max(fires @ table[:, a] for table in gains)
                     found[replace(clause, scope=scope)] = gain - self._needed_z(clause) * spread
-        count = np.clip(CANDIDATE_CELLS // variance.size, 8, MAX_CANDIDATES) // 2
+        count = (
+            np.clip(CANDIDATE_CELLS // (self.layout.n_rows * (self.m + 1)), 8, MAX_CANDIDATES) // 2
+        )
         best = sorted(found, key=lambda clause: -found[clause])[:count]
         # Keeping to a treatment is cheaper than first-order terms suggest, so each is also tried
         # at every stage. That comes first, so that the plainer form wins a tie.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.data.encoding import one_hot
 from practica.models.data.folds import patient_folds
 from practica.models.endpoints.follow_up import FollowUp
@@ -20,7 +21,9 @@ def complete_case_shift(follow_up: FollowUp, action: Ints, patient: Ints) -> Flo
     if seen.all() or (follow_up.spans is None and follow_up.could_miss.all()):
         return shift
     m, fold = int(action.max()) + 1, patient_folds(patient, N_FOLDS)
-    histories = Histories(one_hot(action, m), patient, fold, np.ones(len(action)))
+    histories = Histories(
+        Columns.beside(one_hot(action, m) > 0), patient, fold, np.ones(len(action))
+    )
     weight = fit_censoring(follow_up, histories)[0][seen]
     to_go = follow_up.returns_to_go(seen)[0][seen]
     cell = np.unique((follow_up.layout.stage * m + action)[seen], return_inverse=True)[1]

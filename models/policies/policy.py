@@ -26,8 +26,9 @@ def usual_care(target: Floats) -> Floats:
 
 def previous_actions(states: pd.DataFrame, actions: Sequence[str]) -> Ints:
     """Each row's previous action as an index, or -1 where the state has none."""
-    previous = states.get("previous_action", [None] * len(states))
-    return np.asarray(pd.Index(actions).get_indexer(previous))
+    if "previous_action" not in states:
+        return np.full(len(states), -1)
+    return np.asarray(pd.Index(actions).get_indexer(states["previous_action"].astype("str")))
 
 
 def draw(probabilities: Floats, rng: np.random.Generator) -> Ints:

@@ -47,15 +47,18 @@ class Workers:
 
     def _sharing(self, work: Callable[[], Any]) -> Any:
         """A job's pieces get threads of their own, so that the last job leaves no core idle."""
-        from practica.models.learners.parallel import run_alone, running_on
+        from practica.models.learners.parallel import running_on
 
-        def pieces(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-            return self._helpers.map(
-                lambda item: self.here(partial(run_alone, partial(function, item), False)), items
-            )
-
-        with running_on(pieces):
+        with running_on(self.alongside, self.alongside):
             return self.here(work)
+
+    def alongside(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """`map` on threads of this process, wherever the jobs run."""
+        from practica.models.learners.parallel import run_alone
+
+        return self._helpers.map(
+            lambda item: self.here(partial(run_alone, partial(function, item), False)), items
+        )
 
     def send(self, work: Callable[[], Any], gpu: bool) -> tuple[Any, bool]:
         """A Dask future, and whether it waits for a GPU worker."""
@@ -87,6 +90,10 @@ class Workers:
     def size(self) -> int:
         if self.remote:
             return sum(worker["nthreads"] for worker in self._workers())
+        return self._cores
+
+    @property
+    def _cores(self) -> int:
         return self.settings.threads or int(cpu_count())
 
     def close(self) -> None:
@@ -112,7 +119,7 @@ class Workers:
         return self._pool()
 
     def _pool(self) -> ThreadPoolExecutor:
-        pool = ThreadPoolExecutor(self.size)
+        pool = ThreadPoolExecutor(self._cores)
         self._open.callback(pool.shutdown, wait=False, cancel_futures=True)
         return pool
 

@@ -13,10 +13,10 @@ from practica.orchestration.engine.inputs import Built, Derived, Observed, Outpu
 from practica.orchestration.engine.step import PUBLISHED, Result, Step
 from practica.orchestration.engine.workers import Workers
 from practica.orchestration.registry.history import History, extent_of
+from practica.orchestration.steps.answers import answers_in, answers_of
 from practica.orchestration.steps.behavior import scoring_step
 from practica.orchestration.steps.cases import Cases, cases_of
 from practica.orchestration.steps.experience import experience_of
-from practica.orchestration.steps.held_policies import MOVES, PROBABILITIES
 from practica.orchestration.steps.labels import named, numbered
 from practica.orchestration.steps.policies import deriving_steps, describing_steps, sparing_policy
 from practica.orchestration.steps.shared import Shared
@@ -79,8 +79,7 @@ def evaluation_steps(shared: Shared) -> list[Step]:
             "evaluator": evaluator_of(shared),
             "data": experience_of(shared) if shared.has_outcome else None,
             "store": shared.store,
-            "versions": {number: Output(step, PROBABILITIES) for number, step in steps.items()},
-            "moves": {number: Output(step, MOVES) for number, step in steps.items()},
+            "answers": {number: answers_of(step) for number, step in steps.items()},
             "adoption": numbered(
                 _as_evaluated(p, shared).get("adoption", 1) for p in study.policies
             ),
@@ -137,8 +136,7 @@ def estimate(
     evaluator: "Evaluator",
     data: "Experience | None",
     store: FeatureStore,
-    versions: dict[str, Any],
-    moves: dict[str, Any],
+    answers: dict[str, dict[str, Any]],
     adoption: dict[str, float],
     families: dict[str, dict[str, float]],
     unspared: list[str],
@@ -157,7 +155,7 @@ def estimate(
     from practica.models.evaluation.inference import error_share
     from practica.models.learners.parallel import running_on
     from practica.models.policies.adopted import Adopted
-    from practica.models.policies.moves import Moves
+    from practica.models.policies.shares import Shares
     from practica.models.saving import to_json
 
     if data is None:
@@ -171,14 +169,11 @@ def estimate(
     first = data.episodes.layout.first
     baseline = store.history.iloc[first]
     present = {*state_columns(store.catalogue, "context"), "stage", "previous_action"}
+    versions = {policy: answers_in(files) for policy, files in answers.items()}
     targets = {
-        policy: [
-            Adopted(one, adoption[policy])
-            for one in ([Moves(moves[policy].astype(int))] if shares is None else shares)
-        ]
-        for policy, shares in versions.items()
+        policy: [Adopted(one, adoption[policy]) for one in own] for policy, own in versions.items()
     }
-    with running_on(workers.map):
+    with running_on(workers.map, workers.alongside):
         result = evaluator(
             data,
             {policy: own[-1] for policy, own in targets.items()},
@@ -191,8 +186,8 @@ def estimate(
             subgroups={n: holds(sql, f"subgroup {n}", baseline) for n, sql in subgroups.items()},
             shorter={
                 policy: targets[policy][:-1]
-                for (policy, shares), parted in zip(versions.items(), in_parts, strict=True)
-                if parted and shares is not None and shares.any()
+                for (policy, own), parted in zip(versions.items(), in_parts, strict=True)
+                if parted and any(isinstance(one, Shares) and one.any() for one in own)
             },
             cases=cases.members,
             case_stage=case_stage,

@@ -4,16 +4,14 @@ import json
 import zlib
 from typing import Any
 
-import numpy as np
-
 from practica.code import place_of
 from practica.errors import InputError
 from practica.features.store import FeatureStore
 from practica.orchestration.engine.step import Result, Step
+from practica.orchestration.steps.answers import ANSWER_FILES, answer_files
 from practica.orchestration.steps.shared import Shared
 from practica.own_classes import FILES, LOADED
 
-PROBABILITIES, MOVES = "probabilities.npy", "moves.npy"
 # Some patients withdraw from any registry. Beyond this share, they have been given new ids.
 MAX_GONE = 0.2
 
@@ -32,9 +30,7 @@ def held_step(name: str, definition: str, pinned: bool, shared: Shared) -> Step:
     own = (FILES[kind] for saved_as, kind in LOADED.items() if saved_as in definition)
     code = place_of("practica.models"), *own
     about = f"Applying the stored policy {json.loads(definition)['name']}"
-    return Step(
-        name, "evaluation", about, apply_policy, arguments, (), (PROBABILITIES, MOVES), code
-    )
+    return Step(name, "evaluation", about, apply_policy, arguments, (), ANSWER_FILES, code)
 
 
 def apply_policy(
@@ -68,23 +64,15 @@ def apply_policy(
         raise refused("knows other contraindications than the study's.")
     for action in sorted(set(stored.actions) - set(store.actions)):
         raise refused(f"may give '{action}', which the data now lacks.")
-    answers = []
-    for version in versions_of(stored.policy):
+
+    def answer(version: Any, rows: slice) -> Any:
         stored.policy = version
         try:
-            answers.append(stored.in_full(store.history, store.actions))
+            return stored.in_full(store.history.iloc[rows].reset_index(drop=True), store.actions)
         except (KeyError, ValueError) as error:
             raise refused(f"does not fit the features: {error}.") from error
-    return Result(files=answer_files(answers))
 
-
-def answer_files(answers: list[Any]) -> dict[str, Any]:
-    """What each of a policy's versions gives when followed in full, as decisions x actions."""
-    from practica.models.policies.moves import Moves
-
-    if isinstance(answers[-1], Moves):
-        return {MOVES: answers[-1].to.astype(np.uint8)}
-    return {PROBABILITIES: np.array(answers, np.float32)}
+    return Result(files=answer_files(answer, versions_of(stored.policy), store))
 
 
 def versions_of(policy: Any) -> list[Any]:

@@ -10,12 +10,10 @@ from practica.features.store import FeatureStore
 from practica.names import SPARING
 from practica.orchestration.engine.inputs import Output, table_of
 from practica.orchestration.engine.step import Job, Result, Step, Working
+from practica.orchestration.steps.answers import ANSWER_FILES, answer_files, answers_in, answers_of
 from practica.orchestration.steps.behavior import fitted_model
 from practica.orchestration.steps.experience import development_of, experience_of
 from practica.orchestration.steps.held_policies import (
-    MOVES,
-    PROBABILITIES,
-    answer_files,
     held_step,
     patient_marks,
     versions_of,
@@ -27,7 +25,6 @@ from practica.study.policies import PolicySettings
 from practica.study.study import Study
 
 if TYPE_CHECKING:
-    from practica.models.data.arrays import Floats
     from practica.models.data.conditions import Names
     from practica.models.policies.experience import Experience
     from practica.models.policies.recipe import Recipe
@@ -87,15 +84,13 @@ def _deriving_step(name: str, policy: PolicySettings, toward: str | None, shared
         "kind": policy.kind,
         "gpu": policy.trait("uses_gpu"),
         "models": {model.kind: fitted_model(model) for model in shared.study.models_for(policy)},
-        "toward": toward and Output(toward, PROBABILITIES),
+        "toward": toward and answers_of(toward),
         "development": development_of(shared),
         "data": experience_of(shared),
         "store": shared.store,
     }
     about = f"Deriving the policy {policy.name}"
-    return Step(
-        name, "evaluation", about, derive_policy, arguments, files=(POLICY, PROBABILITIES, MOVES)
-    )
+    return Step(name, "evaluation", about, derive_policy, arguments, files=(POLICY, *ANSWER_FILES))
 
 
 def derive_policy(
@@ -103,7 +98,7 @@ def derive_policy(
     kind: str,
     gpu: bool,
     models: dict[str, dict[str, str]],
-    toward: "Floats | None",
+    toward: dict[str, Any] | None,
     development: "Experience",
     data: "Experience",
     store: FeatureStore,
@@ -114,14 +109,21 @@ def derive_policy(
     policy, limits = yield Job(partial(recipe.derive, development, fitted), gpu)
     if ":" in kind and callable(policy):
         checked_shares(policy, kind, store)
-    versions = versions_of(policy if toward is None else policy.leaning_on(toward[-1]))
-    answers = [limits.apply(one, store.history, data.forbidden) for one in versions]
+    favoured: Any = toward and answers_in(toward)[-1]
+
+    def answer(version: Any, rows: slice) -> Any:
+        if favoured:
+            version = version.leaning_on(favoured[rows])
+        forbidden = None if data.forbidden is None else data.forbidden[rows]
+        states = store.history.iloc[rows].reset_index(drop=True)
+        return limits.apply(version if callable(version) else version[rows], states, forbidden)
+
     derived = {
         "actions": store.actions,
         "learned_from": patient_marks(store)[:MARKED_PATIENTS] if hasattr(policy, "fit") else [],
         "saved": to_json((policy if callable(policy) else None, limits)),
     }
-    return Result(files={POLICY: derived} | answer_files(answers))
+    return Result(files={POLICY: derived} | answer_files(answer, versions_of(policy), store))
 
 
 def describe_policy(

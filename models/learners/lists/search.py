@@ -32,15 +32,16 @@ class ClauseSearch:
     def __init__(self, states: pd.DataFrame, threads: int = 1, n_cuts: int = N_CUTS) -> None:
         encoder = Encoder.fit(states)
         self.columns, self.threads, self.n_rows = encoder.columns, threads, len(states)
-        self.values = np.ascontiguousarray(encoder.transform(states, float).T)
+        self.values = [np.asarray(values, float) for values in encoder.each(states)]
         self.index = {column: j for j, column in enumerate(self.columns)}
         self.cuts = [round_cuts(values, n_cuts) for values in self.values]
         self.sizes = np.array([len(cuts) + 1 for cuts in self.cuts], int)
-        missing = np.isnan(self.values)
-        self.gaps = np.asarray(missing.any(axis=1) & ~missing.all(axis=1))
-        self.bins = np.zeros(self.values.shape, np.uint8)
+        self.gaps = np.zeros(len(self.values), bool)
+        self.bins = np.zeros((len(self.values), len(states)), np.uint8)
         for j, values in enumerate(self.values):
-            self.bins[j] = (np.searchsorted(self.cuts[j], values) + 1) * ~missing[j]
+            missing = np.isnan(values)
+            self.gaps[j] = missing.any() and not missing.all()
+            self.bins[j] = (np.searchsorted(self.cuts[j], values) + 1) * ~missing
         self.pairs = np.column_stack(np.triu_indices(len(self.columns), 1))
         self.pairs = self.pairs[((self.sizes > 1) | self.gaps)[self.pairs].all(axis=1)]
 

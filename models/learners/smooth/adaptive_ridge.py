@@ -4,12 +4,16 @@ Coefficients have Student priors, with one scale for each group of columns. The 
 the marginal likelihood, by MacKay's fixed-point updates (Neural Computation, 1992).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.blocks import blocks
 
 FREE = -1  # The group of an intercept, which is not penalised.
 UPDATES = 8  # The fit changes little after so many.
@@ -36,6 +40,13 @@ class Moments:
         squares = np.square(targets, dtype=float).sum(axis=0)
         return cls((design.T @ design).astype(float), cross.astype(float), squares, count)
 
+    @staticmethod
+    def by_blocks(of: Callable[[slice], "Moments"], n_rows: int) -> "Moments":
+        return reduce(add, map(of, blocks(n_rows)))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(*map(add, vars(self).values(), vars(other).values()))
+
 
 @dataclass(frozen=True)
 class Ridge:
@@ -48,14 +59,25 @@ class Ridge:
 
 
 def with_penalty(moments: Moments, penalty: Floats) -> Ridge:
-    # Sums in single precision can leave collinear columns a little short of positive definite.
-    penalty = np.maximum(penalty, 1e-5 * moments.gram.diagonal() + 1e-9)
-    factor, failed = dpotrf(moments.gram + np.diag(penalty), lower=True, overwrite_a=True)
-    if failed:
-        return with_penalty(moments, 10 * penalty)
+    factor, penalty = _factor(moments.gram, penalty)
     lower = dpotri(factor, lower=True, overwrite_c=True)[0]
-    inverse = lower + np.tril(lower, -1).T
+    inverse = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
     return Ridge(inverse @ moments.cross, penalty, inverse, 1 - penalty * inverse.diagonal())
+
+
+def solved(gram: Floats, penalty: Floats, right: Floats) -> Floats:
+    """`Ridge.inverse @ right`, in a third of the time."""
+    return np.asarray(dpotrs(_factor(gram, penalty)[0], right, lower=True)[0])
+
+
+def _factor(gram: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+    """The lower Cholesky factor, and the penalty that it took."""
+    # Sums in single precision can leave collinear columns a little short of positive definite.
+    penalty, matrix = np.maximum(penalty, 1e-5 * gram.diagonal() + 1e-9), gram.copy().T
+    np.fill_diagonal(matrix, gram.diagonal() + penalty)
+    factor, failed = dpotrf(matrix, lower=True, overwrite_a=True)
+    return _factor(gram, 10 * penalty) if failed else (factor, penalty)
 
 
 def adaptive_ridge(moments: Moments, group: Ints, start: Floats | None = None) -> Ridge:

@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.learners.smooth.terms import BINS, JOINS, LINE, SCORE, Axes, Axis, Score, Term
 from practica.models.learners.trees.binning import bin_sums
 
@@ -59,7 +60,7 @@ def products(terms: list[Term], action: Ints, residuals: Floats, count: int) -> 
     return [terms[j].times(terms[k]) for j, k in pairs if gains[j, k]]
 
 
-def joined_axes(matrix: Floats, columns: list[int]) -> list[Axis]:
+def joined_axes(matrix: Floats | Columns, columns: list[int]) -> list[Axis]:
     """Differences of these columns, and ratios and products of those that are positive."""
     positive = {j for j in columns if np.nanquantile(matrix[:, j], 0.01) > 0}
     axes = []

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import chdtri
 
-from practica.models.data.arrays import Floats, Ints
-from practica.models.data.encoding import Standardiser, one_hot
+from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.columns import Columns
+from practica.models.data.encoding import one_hot, standardised
 from practica.models.learners.smooth import candidates
 from practica.models.learners.smooth.adaptive_ridge import FREE, Moments, Ridge, adaptive_ridge
 from practica.models.learners.smooth.box import box
@@ -29,8 +30,8 @@ PLAIN, CURVE, FOUND, BY_ACTION = range(4)  # The groups of columns that share a 
 class Task:
     """Rows x `targets` to explain where `usable`, given the `action` if there is one."""
 
-    targets: Floats
-    usable: np.typing.NDArray[np.bool_]
+    targets: Floats | Bools
+    usable: Bools
     action: Ints | None = None
 
 
@@ -41,21 +42,21 @@ class Found:
     terms: list[Term]
     groups: Ints
 
-    def values(self, matrix: Floats) -> Floats:
+    def values(self, matrix: Columns) -> Floats:
         """Rows x terms, each centred and scaled."""
-        table = np.empty((len(matrix), len(self.terms)), np.float32)
+        table = np.empty((len(matrix), len(self.terms)), np.float32, order="F")
         for k, term in enumerate(self.terms):
-            table[:, k] = term.values(matrix)
-        return Standardiser(table)(table)
+            table[:, k] = standardised(term.values(matrix))[:, 0]
+        return table
 
 
-def find_terms(matrix: Floats, patient: Ints, tasks: list[Task], seed: int = 0) -> Found:
+def find_terms(matrix: Columns, patient: Ints, tasks: list[Task], seed: int = 0) -> Found:
     """What one task needs is offered to the next, since a confounder bears on both."""
     if len(matrix) < MIN_ROWS or not matrix.shape[1]:
         return Found([], np.zeros(0, int))
     rows = np.sort(np.random.default_rng(seed).permutation(len(matrix))[:ROWS])
     tasks = [
-        Task(t.targets[rows], t.usable[rows], None if t.action is None else t.action[rows])
+        Task(t.targets[rows] * 1.0, t.usable[rows], None if t.action is None else t.action[rows])
         for t in tasks
     ]
     tasks = [task for task in tasks if task.usable.sum() >= MIN_ROWS]
@@ -63,7 +64,7 @@ def find_terms(matrix: Floats, patient: Ints, tasks: list[Task], seed: int = 0) 
     tasks = [task for task in tasks if task.targets.shape[1]]
     if not tasks:
         return Found([], np.zeros(0, int))
-    search = _Search(np.asfortranarray(matrix[rows]), patient[rows], tasks)
+    search = _Search(matrix[rows], patient[rows], tasks)
     for task in tasks:
         search.explain(task)
     curves = search.useful_curves()
@@ -82,7 +83,7 @@ def _whitened(task: Task) -> Floats:
 
 class _Search:
     def __init__(self, matrix: Floats, patient: Ints, tasks: list[Task]) -> None:
-        self.matrix, self.plain = matrix, Standardiser(matrix)(matrix)
+        self.matrix, self.plain = matrix, standardised(matrix)[:]
         index = np.unique(patient, return_inverse=True)[1]
         self.by_patient = csr_array(
             (np.ones(len(index), np.float32), (index, np.arange(len(index))))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.learners.trees.binning import BinnedFeatures, bins_of
 
 BINS = 254  # So many that a curve on them is smooth, and a step falls nearly where it should.
@@ -22,7 +23,7 @@ class Axis:
     columns: tuple[int, ...]
     join: str = ""
 
-    def values(self, matrix: Floats) -> Floats:
+    def values(self, matrix: Floats | Columns) -> Floats:
         if not self.join:
             return matrix[:, self.columns[0]]
         with np.errstate(all="ignore"):
@@ -42,7 +43,7 @@ class Score:
     def columns(self) -> tuple[int, ...]:
         return tuple({j for part in self.parts for j in part.columns})
 
-    def values(self, matrix: Floats) -> Floats:
+    def values(self, matrix: Floats | Columns) -> Floats:
         total = np.zeros(len(matrix))
         for part, weight in zip(self.parts, self.weights, strict=True):
             total += weight * part.values(matrix)
@@ -58,7 +59,7 @@ class Factor:
     table: Floats
     rows: Floats
 
-    def values(self, matrix: Floats) -> Floats:
+    def values(self, matrix: Floats | Columns) -> Floats:
         return self.table[bins_of(self.axis.values(matrix), self.edges, BINS)]
 
 
@@ -90,7 +91,7 @@ class Term:
         """The columns of the ratios, products and differences in it."""
         return {tuple(sorted(f.axis.columns)) for f in self.factors if f.axis.join in JOINS}
 
-    def values(self, matrix: Floats) -> Floats:
+    def values(self, matrix: Floats | Columns) -> Floats:
         return np.asarray(np.prod([factor.values(matrix) for factor in self.factors], axis=0))
 
     def searched(self, action: Ints) -> Floats:

@@ -1,11 +1,13 @@
 """Features as small integers, so that splits are found from histograms."""
 
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 
 import numpy as np
 from numba import njit
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.columns import Columns
 from practica.models.learners.trees.tree import Tree
 
 # The matrix is read in tiles that stay in cache, and no copy of the whole is made.
@@ -19,7 +21,7 @@ class BinnedFeatures:
     and boosting moves them to the next once a tree has relied on them. `bins` is features x rows.
     """
 
-    def __init__(self, matrix: Floats, n_bins: int = 63, threads: int = 1) -> None:
+    def __init__(self, matrix: Floats | Columns, n_bins: int = 63, threads: int = 1) -> None:
         self.n_bins = n_bins
         # The edges after the last stay infinite: a split there parts present from missing.
         self.edges = np.full((matrix.shape[1], 256), np.inf)
@@ -34,6 +36,11 @@ class BinnedFeatures:
         step = max(min(COLUMNS, -(-matrix.shape[1] // (2 * threads))), 1)
         with ThreadPoolExecutor(threads) as pool:
             list((pool.map if threads > 1 else map)(cut, range(0, matrix.shape[1], step)))
+
+    def of_rows(self, rows: Ints) -> "BinnedFeatures":
+        part = copy(self)
+        part.bins = self.bins.take(rows, axis=1)
+        return part
 
     def leaves(self, tree: Tree) -> Ints:
         """`tree.leaves` of the binned matrix, for a tree of under 256 nodes grown on these bins."""

@@ -97,14 +97,13 @@ class BoostedTrees:
 
     def fit(
         self,
-        matrix: Floats,
         binned: BinnedFeatures,
         objective: Objective | CrossEntropy,
         start: Floats,
         seed: int,
     ) -> Floats:
-        """Returns the corrected scores. `binned` is made from `matrix`."""
-        self.steps = _useful_steps(binned, objective, start, matrix.shape[1], seed)
+        """Returns the corrected scores."""
+        self.steps = _useful_steps(binned, objective, start, len(binned.bins), seed)
         return self._corrected(binned.leaves, start)
 
     def correct(self, matrix: Floats, start: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Searches pairs of binned features for a corner that holds no treated row."""
+"""The compiled searches for a gap in one feature, or a corner of two, with no treated row."""
 
 import numpy as np
 from numba import njit
@@ -47,3 +47,22 @@ def _last_bin(bins: Ints) -> int:
         if last < b < BINS:
             last = b
     return last
+
+
+@njit(cache=True, nogil=True)
+def widest_gaps(ordered: Floats, own: Floats) -> Ints:
+    """Per row of both, which are sorted: the most of `ordered` that lie strictly between two
+    neighbours in `own`, and the place of the lower neighbour.
+    """
+    found = np.zeros((len(own), 2), np.int64)
+    for j in range(len(own)):
+        place = 0
+        for k in range(own.shape[1] - 1):
+            while place < ordered.shape[1] and ordered[j, place] <= own[j, k]:
+                place += 1
+            start = place
+            while place < ordered.shape[1] and ordered[j, place] < own[j, k + 1]:
+                place += 1
+            if place - start > found[j, 0]:
+                found[j, 0], found[j, 1] = place - start, k
+    return found
