@@ -1,6 +1,7 @@
 """Multinomial ridge regression on counts."""
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.optimize import minimize
 
 from practica.models.data.arrays import Floats
@@ -11,18 +12,22 @@ BLOCK_CELLS = 2**16  # So much of the design stays in cache between its two prod
 def ridge_slopes(
     x: Floats, counts: Floats, ridge: Floats, gram: Floats, start: Floats | None = None
 ) -> Floats:
-    """Classes x columns. `ridge` is each column's penalty, and `gram` about the weighted X'X."""
+    """Classes x columns. The first column is the intercept, and `ridge` is each one's penalty.
+
+    `gram` need only be near the weighted X'X.
+    """
     y = counts.T.astype(np.float32, order="C")
     weight, n_classes = y.sum(axis=0), len(y)
     observed = (y @ x).astype(float)
     step = max(BLOCK_CELLS // x.shape[1], 256)
-    # History features are strongly correlated; whitening them makes L-BFGS converge quickly.
-    values, vectors = np.linalg.eigh(gram / (2 * n_classes) + np.diag(ridge))
-    scale = np.sqrt(values.clip(0.01))
-    whiten = (vectors / scale).T
+    # History features are strongly correlated, and classes differ in size. In these axes each
+    # class's curvature is near 1 in every direction, so L-BFGS converges quickly.
+    values, axes = eigh(gram, np.diag(ridge), check_finite=False)
+    shares = (y.sum(axis=1, keepdims=True) + 0.5) / (weight.sum() + n_classes / 2)
+    scale = np.sqrt(1 + shares / 2 * values.clip(0))
 
     def objective(flat: Floats) -> tuple[float, Floats]:
-        slopes = flat.reshape(n_classes, -1) @ whiten
+        slopes = flat.reshape(scale.shape) / scale @ axes.T
         value, gradient = (
             (slopes * (ridge * slopes / 2 - observed)).sum(),
             ridge * slopes - observed,
@@ -36,9 +41,11 @@ def ridge_slopes(
             total = odds.sum(axis=0)
             value += (share * (top + np.log(total))).sum(dtype=float)
             gradient += (odds * (share / total)) @ block
-        return value, (gradient @ whiten.T).ravel()
+        return value, (gradient @ axes / scale).ravel()
 
-    first = np.zeros((n_classes, x.shape[1])) if start is None else start @ vectors * scale
+    if start is None:
+        start = np.log(shares / np.exp(np.log(shares).mean())) * (np.arange(x.shape[1]) == 0)
+    first = start * ridge @ axes * scale
     options = {"maxiter": 60, "ftol": 1e-5}
     fitted = minimize(objective, first.ravel(), (), "L-BFGS-B", True, options=options).x
-    return np.asarray(fitted.reshape(n_classes, -1) @ whiten, np.float32)
+    return np.asarray(fitted.reshape(scale.shape) / scale @ axes.T, np.float32)

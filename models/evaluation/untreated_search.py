@@ -25,6 +25,7 @@ PAIRED_COLUMNS, BOXED_COLUMNS = 32, 8  # Bound the searches for groups on two fe
 # A site, or the drug that a patient is on, can by itself make a treatment so many times rarer.
 # A feature with more than so many categories is taken for a site.
 HABIT, MANY_LEVELS = 3.0, 10
+REGRESSED_COLUMNS = 128  # Bounds the time of the regression that is repeated for every region.
 PENALTY = 10.0  # Keeps the linear model defined where a column is constant outside a group.
 
 
@@ -56,17 +57,18 @@ class UntreatedSearch:
             self.limits.append(replace(first, join=axis.join, other=second.feature))
         levels = Counter(name for name, _ in encoder.columns)
         self.habits = {"previous_action", *(name for name in levels if levels[name] > MANY_LEVELS)}
-        plain = standardised(matrix)
-        self.design = Columns.beside(np.ones(len(action), np.float32), plain, term_values)
-        self.linear = np.arange(self.design.shape[1]) <= plain.shape[1]
-        self.given = one_hot(action, action.max(initial=0) + 1)
-        self.moments = self._moments(np.arange(len(action)))
-        slopes = self._solved(self.moments.gram, self.linear, self.moments.cross)
-        lines, slopes = self.design.of_columns(self.linear), slopes[self.linear].astype(np.float32)
-        self.chance = by_blocks(lambda rows: lines[rows] @ slopes, len(action))
-        own = slice(1, 1 + self.width)
-        lengths = np.sqrt(self.moments.gram.diagonal()[own, None]) + 1e-6
-        self.bearing = np.abs(self.moments.cross[own]) / lengths  # Columns x actions.
+        self.plain, self.given = standardised(matrix), one_hot(action, action.max(initial=0) + 1)
+        lines = Columns.beside(np.ones(len(action), np.float32), self.plain)
+        whole = self._moments(lines, np.arange(len(action)))
+        slopes = self._solved(whole.gram, np.ones(lines.shape[1], bool), whole.cross)
+        self.chance = by_blocks(lambda rows: lines[rows] @ slopes.astype(np.float32), len(action))
+        lengths = np.sqrt(whole.gram.diagonal()[1:, None]) + 1e-6
+        self.bearing = (np.abs(whole.cross[1:]) / lengths)[: self.width]  # Columns x actions.
+        strongest = np.argsort(-np.abs(slopes[1:] * lengths).max(axis=1), kind="stable")
+        lines = lines.of_columns(np.r_[0, 1 + np.sort(strongest[:REGRESSED_COLUMNS])])
+        self.design = Columns.beside(lines, term_values)
+        self.linear = np.arange(self.design.shape[1]) < lines.shape[1]
+        self.moments = self._moments(self.design, np.arange(len(action)))
         self.coarse, self.fine = (
             BinnedFeatures(matrix[:, : self.width], n) for n in (BINS, FINE_BINS)
         )
@@ -78,7 +80,7 @@ class UntreatedSearch:
         if not self.limits or not treated.any() or treated.all():
             return []
         found: list[tuple[Region, int]] = []
-        covered, gone = np.zeros(len(treated), bool), self._moments(np.zeros(0, int))
+        covered, gone = np.zeros(len(treated), bool), self._moments(self.design, np.zeros(0, int))
         for region, needed in self._regions(action, covered):
             region = empty_regions.rounded(region, self.matrix)
             inside = empty_regions.within(region, self.matrix)
@@ -87,7 +89,7 @@ class UntreatedSearch:
             rows = inside & ~covered
             if not self._worth_examining(rows, region, action, needed):
                 continue
-            left_out = gone + self._moments(np.flatnonzero(rows))
+            left_out = gone + self._moments(self.design, np.flatnonzero(rows))
             if self._expected(region, rows, left_out, action) > needed:
                 found.append((region, int(inside.sum())))
                 covered |= inside
@@ -121,9 +123,9 @@ class UntreatedSearch:
             boxes = empty_regions.boxes(matrix, self.fine, columns[:BOXED_COLUMNS], treated, chance)
             yield from ((box, needed((BINS * width) ** max(len(box), 2))) for box in boxes)
 
-    def _moments(self, rows: Ints) -> Moments:
+    def _moments(self, design: Columns, rows: Ints) -> Moments:
         return Moments.by_blocks(
-            lambda block: Moments.of(self.design[rows[block]], self.given[rows[block]]), len(rows)
+            lambda block: Moments.of(design[rows[block]], self.given[rows[block]]), len(rows)
         )
 
     def _solved(self, gram: Floats, columns: Bools, right: Floats) -> Floats:
@@ -160,7 +162,7 @@ class UntreatedSearch:
             return False
         if region[0].cut is None or self.chance[inside, action].sum() > needed / 4:
             return True
-        column = self.design[:, 1 + region[0].column]
+        column = self.plain[:, region[0].column]
         own = column[inside if 2 * inside.sum() < len(inside) else ~inside]
         room = inside.sum() * self.moments.cross[0, action] / len(inside) > needed
         return bool(room and own @ own > 0.4 * (column @ column))

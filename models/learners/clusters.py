@@ -17,12 +17,14 @@ MAX_CLUSTERS = 750
 ROWS_TO_SEE = 300_000  # Centres hardly move after so many.
 
 
-def clustered(matrix: Floats, n_clusters: int, seed: int = 0) -> tuple[Ints, int]:
+def clustered(
+    matrix: Floats, n_clusters: int, seed: int = 0, seen: int = ROWS_TO_SEE
+) -> tuple[Ints, int]:
     """Each row's cluster, and their number. States are their own clusters when few enough."""
     first, index = distinct_rows(matrix)
     if len(first) <= n_clusters:
         return index.astype(np.intp), len(first)
-    passes = int(np.clip(ROWS_TO_SEE // len(first), 1, 5))
+    passes = int(np.clip(seen // len(first), 1, 5))
     kmeans = MiniBatchKMeans(
         n_clusters, init="random", n_init=1, max_iter=passes, random_state=seed
     )
@@ -36,7 +38,7 @@ def clustered_like(matrix: Columns, rows: Ints, n_clusters: int) -> Ints:
         np.empty(len(matrix), np.intp),
         np.setdiff1d(np.arange(len(matrix)), rows, True),
     )
-    result[rows] = clustered(matrix.read(rows, "C"), n_clusters)[0]
+    result[rows] = clustered(matrix.read(rows, "C"), n_clusters, seen=ROWS_TO_SEE // 3)[0]
     if len(others):
         scaled = Standardiser(matrix.of_rows(rows)).reading(matrix)
         names, member = np.unique(result[rows], return_inverse=True)

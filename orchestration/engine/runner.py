@@ -47,7 +47,8 @@ class Runner:
         self._keys: dict[str, str] = {}
         self._results: dict[str, Stored] = {}
         self._refusals: dict[str, InputError] = {}
-        self._values: dict[int, Any] = {}
+        self._made: dict[int, Any] = {}
+        self._observed: dict[int, Any] = {}
         self._started: dict[str, tuple[Working, Any, TimeLeft]] = {}
         for step in self.steps.values():
             for read in inputs_in(step.arguments):
@@ -84,6 +85,7 @@ class Runner:
                     raise
                 self._results[name] = self.cache.store(self.key(name), step, result)
                 self.computed.append(name)
+                self._forget_unneeded()
         return self._results[name]
 
     def current(self, name: str) -> Stored | None:
@@ -120,6 +122,12 @@ class Runner:
             if only is None or name in only
         }
 
+    def _forget_unneeded(self) -> None:
+        """A shared value may be as large as the data. Should it be wanted again, it is remade."""
+        waiting = (self.steps[name] for name in self.wanted if name not in self._results)
+        if needed := {id(one) for step in waiting for one in inputs_in(step.arguments)}:
+            self._made = {key: value for key, value in self._made.items() if key in needed}
+
     def _is_ready(self, name: str) -> bool:
         built = set(self.tables_read(name)) <= self.transformation.current_models()
         return built and all(map(self.current, self.steps_before(name)))
@@ -133,7 +141,7 @@ class Runner:
             return result
         self._start(step)
         for other in map(self.steps.__getitem__, self.wanted):
-            room = len(self._started) <= self.workers.size
+            room = self.workers.has_room(len(self._started))
             has_job = inspect.isgeneratorfunction(other.function)
             if room and has_job and self._is_ready(other.name) and not self.current(other.name):
                 self._start(other)
@@ -156,10 +164,9 @@ class Runner:
 
     def _call(self, step: Step) -> Any:
         def handed(argument: Any) -> Any:
-            if not isinstance(argument, Service):
-                return self._loaded(argument)
-            scratch = self.cache.scratch(self.key(step.name))
-            return self.workers if argument.name == "workers" else scratch
+            if isinstance(argument, Service) and argument.name == "scratch":
+                return self.cache.scratch(self.key(step.name))
+            return self._loaded(argument)
 
         return step.function(**replaced(step.arguments, handed))
 
@@ -170,9 +177,12 @@ class Runner:
             case Output(step, file):
                 return self._results[step].read(file)
             case Derived(function, arguments) | Observed(function, arguments):
-                if id(argument) not in self._values:
-                    self._values[id(argument)] = function(**replaced(arguments, self._loaded))
-                return self._values[id(argument)]
+                values = self._made if isinstance(argument, Derived) else self._observed
+                if id(argument) not in values:
+                    values[id(argument)] = function(**replaced(arguments, self._loaded))
+                return values[id(argument)]
+            case Service("workers"):
+                return self.workers
         return argument
 
     def _code_of(self, step: Step) -> str:

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from joblib import cpu_count
 from practica.console import announce
 from practica.errors import UnavailableError
 from practica.models.learners.devices import run_on
+from practica.orchestration.engine.memory import give_back, is_crowded
 from practica.orchestration.engine.step import Job
 from practica.study.operations import Workers as WorkerSettings
 
@@ -25,18 +26,20 @@ class Workers:
         self.settings, self._open, self._said = settings, ExitStack(), set[str]()
         self.remote = bool(settings.scheduler or settings.processes)
 
-    def submit(self, job: Job) -> Any:
+    def submit(self, job: Job, *placed: Any) -> Any:
+        """The job's work is called with the values that were `placed` on the cluster."""
         from practica.models.learners.parallel import run_alone
 
-        work = partial(run_alone, job.work, job.gpu)
         if not self.remote:
-            return self._threads.submit(self._sharing, work)
+            return self._threads.submit(self._sharing, partial(run_alone, job.work, job.gpu))
         device = self.settings.device
-        return _Remote(self, partial(run_on, device, work), job.gpu and device != "cpu")
+        task = partial(_on_worker, device, job.work, job.gpu), *placed
+        return _Remote(self, task, job.gpu and device != "cpu")
 
     def here(self, work: Callable[[], Any]) -> Any:
         """Do it in this thread, with its networks on the study's device."""
         result, message = run_on(self.settings.device, work)
+        give_back()
         self.say_once(message)
         return result
 
@@ -47,9 +50,7 @@ class Workers:
 
     def _sharing(self, work: Callable[[], Any]) -> Any:
         """A job's pieces get threads of their own, so that the last job leaves no core idle."""
-        from practica.models.learners.parallel import running_on
-
-        with running_on(self.alongside, self.alongside):
+        with self.spreading():
             return self.here(work)
 
     def alongside(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
@@ -60,40 +61,55 @@ class Workers:
             lambda item: self.here(partial(run_alone, partial(function, item), False)), items
         )
 
-    def send(self, work: Callable[[], Any], gpu: bool) -> tuple[Any, bool]:
+    @contextmanager
+    def spreading(self) -> Iterator[None]:
+        """Within it, the independent pieces of this thread's work go to the workers."""
+        from practica.models.learners.parallel import running_on
+
+        with running_on(self.map if self.remote else self.alongside, self.alongside):
+            yield
+
+    def send(self, task: tuple[Any, ...], gpu: bool) -> tuple[Any, bool]:
         """A Dask future, and whether it waits for a GPU worker."""
         tagged = gpu and self.has_gpu()
         if gpu and not tagged:
             self.say_once("No worker has the resource GPU, so networks train on any worker.")
         # The data travels inside the task, so the scheduler can rerun it if a worker dies.
         return self._client.submit(
-            work, pure=False, resources={"GPU": 1} if tagged else None
+            *task, pure=False, resources={"GPU": 1} if tagged else None
         ), tagged
 
     def has_gpu(self) -> bool:
         return any(worker["resources"].get("GPU") for worker in self._workers())
 
-    def results(self, jobs: Iterable[Job]) -> Iterator[Any]:
-        """In order. Only a few jobs are made ahead, since each holds its data."""
+    def map(
+        self, function: Callable[[Any], Any], items: Iterable[Any], gpu: bool = False
+    ) -> Iterator[Any]:
+        """In order. The data should be in the `function`, which each worker gets only once."""
+        placed: list[Any] = []
         running: list[Any] = []
-        for job in jobs:
-            running.append(self.submit(job))
-            if len(running) > self.size:
+        for item in items:
+            if self.remote and not placed:
+                placed = [self._client.submit(partial(_itself, function), pure=False)]
+            work = partial(_applied, item) if placed else partial(function, item)
+            running.append(self.submit(Job(work, gpu), *placed))
+            if not self.has_room(len(running)):
                 yield running.pop(0).result()
         for future in running:
             yield future.result()
 
-    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        return self.results(Job(partial(function, item)) for item in items)
+    def has_room(self, started: int) -> bool:
+        """For another job. Only a few are made ahead, since each holds its data."""
+        return started <= self.size and (self.remote or not is_crowded())
 
     @property
     def size(self) -> int:
         if self.remote:
             return sum(worker["nthreads"] for worker in self._workers())
-        return self._cores
+        return self.cores
 
     @property
-    def _cores(self) -> int:
+    def cores(self) -> int:
         return self.settings.threads or int(cpu_count())
 
     def close(self) -> None:
@@ -119,7 +135,7 @@ class Workers:
         return self._pool()
 
     def _pool(self) -> ThreadPoolExecutor:
-        pool = ThreadPoolExecutor(self._cores)
+        pool = ThreadPoolExecutor(self.cores)
         self._open.callback(pool.shutdown, wait=False, cancel_futures=True)
         return pool
 
@@ -164,12 +180,28 @@ class Workers:
         return client
 
 
+def _on_worker(device: str, work: Callable[..., Any], gpu: bool, *placed: Any) -> Any:
+    from practica.models.learners.parallel import run_alone
+
+    found = run_on(device, partial(run_alone, partial(work, *placed), gpu))
+    give_back()
+    return found
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _applied(item: Any, function: Callable[[Any], Any]) -> Any:
+    return function(item)
+
+
 class _Remote:
     """Dask waits for ever for a resource that no worker has, so this keeps an eye on them."""
 
-    def __init__(self, workers: Workers, work: Callable[[], Any], gpu: bool) -> None:
-        self.workers, self.work = workers, work
-        self.future, self.tagged = workers.send(work, gpu)
+    def __init__(self, workers: Workers, task: tuple[Any, ...], gpu: bool) -> None:
+        self.workers, self.task = workers, task
+        self.future, self.tagged = workers.send(task, gpu)
 
     def result(self) -> Any:
         result, message = self._awaited()
@@ -186,4 +218,4 @@ class _Remote:
                     return self.future.result()
                 if not self.workers.has_gpu() and self.tagged:
                     self.future.cancel()
-                    self.future, self.tagged = self.workers.send(self.work, gpu=True)
+                    self.future, self.tagged = self.workers.send(self.task, gpu=True)

@@ -153,7 +153,6 @@ def estimate(
     workers: Workers,
 ) -> Result:
     from practica.models.evaluation.inference import error_share
-    from practica.models.learners.parallel import running_on
     from practica.models.policies.adopted import Adopted
     from practica.models.policies.shares import Shares
     from practica.models.saving import to_json
@@ -173,7 +172,7 @@ def estimate(
     targets = {
         policy: [Adopted(one, adoption[policy]) for one in own] for policy, own in versions.items()
     }
-    with running_on(workers.map, workers.alongside):
+    with workers.spreading():
         result = evaluator(
             data,
             {policy: own[-1] for policy, own in targets.items()},

@@ -7,8 +7,10 @@ import pandas as pd
 
 from practica.features.named_values import require_feature_values
 from practica.features.store import FeatureStore
-from practica.orchestration.engine.inputs import Built
+from practica.orchestration.engine.inputs import Built, Service
+from practica.orchestration.engine.memory import Size, require_room
 from practica.orchestration.engine.step import Result, Step
+from practica.orchestration.engine.workers import Workers
 from practica.orchestration.steps.experience import experience_of, outcome_columns
 from practica.orchestration.steps.shared import Shared
 from practica.reports.outcome import Outcome
@@ -40,6 +42,8 @@ def question_step(shared: Shared) -> Step:
         "absent": study.checks.absent_values,
         "tables": Built(("attrition",)),
         "min_cell_size": study.min_cell_size,
+        "policies": len(study.policies),
+        "workers": Service("workers"),
     }
     about = "Checking the question"
     return Step(QUESTION, "models", about, settle_question, arguments, (QUESTION, "attrition"))
@@ -57,7 +61,11 @@ def settle_question(
     absent: list[str],
     tables: Tables,
     min_cell_size: int,
+    policies: int,
+    workers: Workers,
 ) -> Result:
+    size = Size(*store.history.shape, len(store.actions), policies, workers.cores)
+    require_room(size, workers.settings.memory_gb)
     require_feature_values(rules | conditions, store.history, absent, store.actions, rules)
     if outcomes:
         require_feature_values(outcomes, outcome_columns(store), absent)

@@ -1,6 +1,6 @@
 """Repeating the split, the fits and the evaluation. An interrupted run keeps what it finished."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,7 @@ from practica.console import announce
 from practica.errors import InputError
 from practica.features.store import FeatureStore, state_columns
 from practica.orchestration.engine.inputs import Derived, Output, Service
-from practica.orchestration.engine.step import Job, Result, Step
+from practica.orchestration.engine.step import Result, Step
 from practica.orchestration.engine.workers import Workers
 from practica.orchestration.steps.behavior import supplied_to
 from practica.orchestration.steps.evaluation import evaluator_of
@@ -78,6 +78,7 @@ def _experiment(models: list[Any], store: FeatureStore, **others: Any) -> "Exper
 
 
 def repeat_study(experiment: "Experiment", repeats: int, workers: Workers, kept: Path) -> Result:
+    from practica.models.learners.progress import counted
     from practica.models.saving import from_json, to_json
 
     numbers = range(1, repeats + 1)
@@ -92,8 +93,8 @@ def repeat_study(experiment: "Experiment", repeats: int, workers: Workers, kept:
         for n, g in product(experiment.networks, groups)
         if not network_file(n, g[-1]).exists()
     ]
-    jobs = (Job(partial(experiment.train_together, *batch), gpu=True) for batch in batches)
-    for (name, group), trained in zip(batches, workers.results(jobs), strict=True):
+    networks = workers.map(partial(_starred, experiment.train_together), batches, gpu=True)
+    for (name, group), trained in zip(batches, networks, strict=True):
         announce(f"  trained {len(group)} networks for policy {name}")
         for repeat, derived in zip(group, trained, strict=True):
             write_atomically(network_file(name, repeat), to_json(derived).encode())
@@ -101,20 +102,25 @@ def repeat_study(experiment: "Experiment", repeats: int, workers: Workers, kept:
     files = {repeat: kept / f"{repeat}.parquet" for repeat in numbers}
     pending = [repeat for repeat, file in files.items() if not file.exists()]
 
-    def evaluations() -> Iterator[Job]:
+    def evaluations() -> Iterator[tuple[int, dict[str, Any]]]:
         for repeat in pending:
             ready: dict[str, Any] = {
                 name: from_json(network_file(name, repeat).read_text())
                 for name in experiment.networks
             }
-            yield Job(partial(experiment.run, repeat, ready))
+            yield repeat, ready
 
-    for repeat, table in zip(pending, workers.results(evaluations()), strict=True):
+    tables = workers.map(partial(_starred, experiment.run), evaluations())
+    for repeat, table in zip(pending, counted(tables, len(pending)), strict=True):
         write_atomically(files[repeat], table.to_parquet(index=False))
         announce(f"  split {repeat} of {len(numbers)}")
     values = pd.concat(map(pd.read_parquet, files.values()), ignore_index=True)
     metadata = {"repeats": repeats, "resumed": repeats - len(pending)}
     return Result(files={VALUES: values}, metadata=metadata)
+
+
+def _starred(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return function(*arguments)
 
 
 def summarise_splits(values: pd.DataFrame, policies: list[str]) -> Result:

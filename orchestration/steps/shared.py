@@ -10,7 +10,9 @@ from practica.durations import amount_of
 from practica.features.rows import Rows
 from practica.features.store import FeatureStore, clinical_names
 from practica.fingerprint import fingerprint
-from practica.orchestration.engine.inputs import Built, Derived, Observed, Output, table_of
+from practica.orchestration.engine.inputs import Built, Derived, Observed, Output, Service, table_of
+from practica.orchestration.engine.memory import Size, require_room
+from practica.orchestration.engine.workers import Workers
 from practica.orchestration.registry.history import History
 from practica.study.policies import PolicySettings
 from practica.study.study import Study
@@ -74,7 +76,8 @@ class Shared:
     @cached_property
     def rows(self) -> Derived:
         tables = Built(("cohort", "trajectories", "history_features"))
-        return Derived(_rows, {"tables": tables, "actions": self.transformation.plan.actions})
+        given = {"actions": self.transformation.plan.actions, "workers": Service("workers")}
+        return Derived(_rows, {"tables": tables, **given})
 
     @cached_property
     def store(self) -> Derived:
@@ -94,8 +97,9 @@ class Shared:
         return Observed(lambda: self.history.before(self.transformation.delivery))
 
 
-def _rows(tables: Tables, actions: list[str] | None) -> Rows:
+def _rows(tables: Tables, actions: list[str] | None, workers: Workers) -> Rows:
     with tables.reading() as db:
+        require_room(Size(*db.table("history_features").shape), workers.settings.memory_gb)
         return Rows.read(db, actions)
 
 

@@ -1,5 +1,6 @@
 """A real Dask scheduler with two worker processes, on loopback."""
 
+import operator
 import os
 import subprocess
 import sys
@@ -59,7 +60,7 @@ def cluster(tmp_path):
 def test_gpu_work_finds_its_worker_and_a_killed_worker_changes_nothing(tmp_path, cluster, capsys):
     settings, client, processes = cluster
     with closing(Workers(Settings.model_validate(settings))) as workers:
-        assert set(workers.results([Job(os.getpid, gpu=True)] * 6)) == {processes["gpu"].pid}
+        assert set(workers.map(operator.call, [os.getpid] * 6, gpu=True)) == {processes["gpu"].pid}
         assert "No worker" not in capsys.readouterr().err
 
     def kill_while_busy():
