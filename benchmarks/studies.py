@@ -1,57 +1,50 @@
 """Wall time and peak memory of what users wait for, through the command line.
 
-    python benchmarks/studies.py [demo] [ra] [sepsis] [repeats] [large]
+    python benchmarks/studies.py [small] [demo] [wide] [decisions] [ra] [stays] [workers]
 
-The sepsis data is made up, in the thesis's shape: 13 stages, 45 covariates and 25 actions.
+RELEASE names another `practica` command to time beside ours. All the data is made up.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import yaml
 from calibration import markdown
+from timing import PRACTICA, Timing, timed
 
 from practica.models.simulators.rheumatoid_arthritis import RheumatoidArthritis
 from practica.orchestration.cli.simulate import write_simulation
 
-SEED = 2027
-Row = tuple[str, float, float]
+SEED, SHORT_RUNS = 2027, 3
+OURS = {"ours": PRACTICA}
+BOTH = OURS | ({"release": Path(os.environ["RELEASE"])} if os.environ.get("RELEASE") else {})
+Rows = Iterator[dict[str, object]]
 
 
-def timed(job: str, *command: object) -> Row:
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{job} failed")
-    row = job, time.perf_counter() - start, usage.ru_maxrss / 2**20
-    print(row, file=sys.stderr, flush=True)
-    return row
+def row(
+    job: str, arguments: Callable[[str], list[object]], sides: dict = BOTH, runs: int = 1
+) -> dict:
+    """The median run. `arguments` is given a name that no other run has."""
+    found: dict[str, list[Timing]] = {side: [] for side in sides}
+    for number in range(runs):
+        for side, command in sides.items():
+            found[side].append(timed(command, *arguments(f"{side}{number}")))
+    cells: dict[str, object] = {"job": job}
+    for side, timings in found.items():
+        median = sorted(timings)[runs // 2]
+        cells |= {f"{side}, s": median.wall, f"{side}, CPU s": median.cpu}
+        cells |= {f"{side}, GB": median.peak, f"{side}, largest process": median.largest}
+    print(cells, file=sys.stderr, flush=True)
+    return cells
 
 
-def practica(job: str, *arguments: object) -> Row:
-    return timed(job, Path(sys.executable).with_name("practica"), *arguments)
-
-
-def demo(folder: Path) -> Iterator[Row]:
-    out, one = folder / "demo", folder / "one"
-    yield practica("`--help`", "--help")
-    yield practica("`demo`, 8,000 patients", "demo", "--out", out)
-    yield practica("`run` with nothing changed", "run", out / "registry/study.yaml", "--out", out)
-    yield practica("`query`", "query", out, "from policy_values where is_primary")
-    one.mkdir()
-    for file in (out / "registry").glob("*.csv"):
-        pd.read_csv(file).query("patient_id == 'P000001'").to_csv(one / file.name, index=False)
-    yield practica(
-        "`recommend`, one patient", "recommend", out, one, "--policy", "amended_practice"
-    )
+def run(study: Path) -> Callable[[str], list[object]]:
+    return lambda name: ["run", study, "--out", study.with_suffix(f".{name}")]
 
 
 def registry(folder: Path, patients: int, **changes: object) -> Path:
@@ -61,69 +54,74 @@ def registry(folder: Path, patients: int, **changes: object) -> Path:
     return study
 
 
-def sepsis_shaped(folder: Path, stays: int) -> Path:
-    rng, stages = np.random.default_rng(SEED), []
-    state, dose = rng.normal(size=(stays, 45)), np.zeros((stays, 2))
-    for stage in range(1, 14):
-        wanted = (2 + state[:, :2] + rng.normal(0, 0.7, dose.shape)).round().clip(0, 4)
+def icu_shaped(
+    folder: Path, stays: int, stages: int = 13, covariates: int = 45, doses: int = 5
+) -> Path:
+    """Two drugs at so many `doses` each, and one outcome at the end: by default, sepsis."""
+    rng, tables, middle = np.random.default_rng(SEED), [], (doses - 1) / 2
+    state, dose = rng.normal(size=(stays, covariates)), np.zeros((stays, 2))
+    for stage in range(1, stages + 1):
+        wanted = (middle + state[:, :2] + rng.normal(0, 0.7, dose.shape)).round().clip(0, doses - 1)
         dose = np.where(rng.random(dose.shape) < 0.6 * (stage > 1), dose, wanted)
         seen = pd.DataFrame(state.round(2)).add_prefix("x")
-        seen = seen.mask(rng.random(state.shape) < np.linspace(-0.5, 0.5, 45))
+        seen = seen.mask(rng.random(state.shape) < np.linspace(-0.5, 0.5, covariates))
         state = 0.9 * state + rng.normal(0, 0.4, state.shape)
-        state[:, :2] -= 0.05 * (dose - 2)
-        outcome = np.where(state[:, :3].sum(axis=1) < 1.5, 100, -100) * (stage == 13)
-        action = "dose " + pd.Series(dose @ [5, 1]).astype(int).astype(str)
-        stages.append(
+        state[:, :2] -= 0.05 * (dose - middle)
+        outcome = np.where(state[:, :3].sum(axis=1) < 1.5, 100, -100) * (stage == stages)
+        action = "dose " + pd.Series(dose @ [doses, 1]).astype(int).astype(str)
+        tables.append(
             seen.assign(stay=np.arange(stays), stage=stage, action=action, reward=outcome)
         )
-    pd.concat(stages).to_parquet(folder / f"sepsis{stays}.parquet", index=False)
-    source = {
-        "kind": "visits",
-        "path": f"sepsis{stays}.parquet",
-        "patient": "stay",
-        "time": "stage",
-    }
-    source |= {"action": "action", "reward": "reward"}
-    study = {"name": "sepsis", "source": source | {"covariates": [f"x{j}" for j in range(45)]}}
-    (folder / f"sepsis{stays}.yaml").write_text(yaml.safe_dump(study))
-    return folder / f"sepsis{stays}.yaml"
+    study = folder / f"stays{stays}.yaml"
+    pd.concat(tables).to_parquet(study.with_suffix(".parquet"), index=False)
+    source = {"kind": "visits", "path": f"{study.stem}.parquet", "patient": "stay", "time": "stage"}
+    source |= {"action": "action", "reward": "reward", "covariates": list(seen.columns)}
+    study.write_text(yaml.safe_dump({"name": "stays", "source": source}))
+    return study
 
 
-def default_study(job: str, study: Path) -> Row:
-    return practica(job, "run", study, "--out", study.with_suffix(".out"))
+def small(folder: Path) -> Rows:
+    study = registry(folder, 500)
+    yield row("A default study, 500 patients", run(study), runs=SHORT_RUNS)
+    yield row("`check`, 500 patients", lambda _: ["check", study], OURS, SHORT_RUNS)
+    yield row("`run` with nothing changed", run(study), runs=SHORT_RUNS)
 
 
-def ra(folder: Path) -> Iterator[Row]:
-    for patients in (500, 5000, 50_000):
-        yield default_study(
-            f"A default study, RA, {patients:,} patients", registry(folder, patients)
-        )
+def demo(folder: Path) -> Rows:
+    yield row("The demo, 8,000 patients", lambda name: ["demo", "--out", folder / name])
 
 
-def sepsis(folder: Path) -> Iterator[Row]:
-    for stays in (2000, 20_000):
-        yield default_study(
-            f"A default study, sepsis, {stays:,} stays", sepsis_shaped(folder, stays)
-        )
+def wide(folder: Path) -> Rows:
+    yield row("40 decisions, 1,000 covariates", run(icu_shaped(folder, 20, 2, 1000, 2)))
 
 
-def repeats(folder: Path) -> Iterator[Row]:
-    yield default_study(
-        "The same with `repeats: 50`, RA, 5,000 patients", registry(folder, 5000, repeats=50)
-    )
+def decisions(folder: Path) -> Rows:
+    study = icu_shaped(folder, 30_000, 10, 40, 4)
+    yield row("300,000 decisions, 40 covariates, 16 actions", run(study))
 
 
-def large(folder: Path) -> Iterator[Row]:
-    yield default_study("A default study, sepsis, 200,000 stays", sepsis_shaped(folder, 200_000))
+def ra(folder: Path) -> Rows:
+    for patients in (5000, 50_000):
+        yield row(f"A default study, {patients:,} patients", run(registry(folder, patients)), OURS)
+
+
+def stays(folder: Path) -> Rows:
+    for count in (20_000, 200_000):
+        yield row(f"{count:,} sepsis-shaped stays", run(icu_shaped(folder, count)), OURS)
+
+
+def workers(folder: Path) -> Rows:
+    for count in (1, 2):
+        study = registry(folder / str(count), 5000, repeats=10, workers={"processes": count})
+        yield row(f"5,000 patients, 10 repeats, {count} Dask worker(s)", run(study), OURS)
 
 
 if __name__ == "__main__":
+    jobs = {job.__name__: job for job in (small, demo, wide, decisions, ra, stays, workers)}
     rows = []
-    for name in sys.argv[1:] or ["demo", "ra", "sepsis", "repeats"]:
+    with tempfile.TemporaryDirectory() as scratch:
+        row("Filling the caches", run(registry(Path(scratch), 1000)))
+    for name in sys.argv[1:] or jobs:
         with tempfile.TemporaryDirectory() as scratch:
-            rows += globals()[name](Path(scratch))
-    print(
-        markdown(
-            pd.DataFrame(rows, columns=["job", "wall time, s", "peak memory, GB"]).set_index("job")
-        )
-    )
+            rows += jobs[name](Path(scratch))
+    print(markdown(pd.DataFrame(rows).set_index("job")))

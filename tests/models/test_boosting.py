@@ -57,7 +57,7 @@ def test_multiplying_shares_gives_the_fit_that_scores_give(classes):
             return loss.seen - expected, expected * (1 - shares), loss.of(shares)
 
     trees = BoostedTrees()
-    scores = trees.fit(x, BinnedFeatures(x), loss, start, 0)
+    scores = trees.fit(BinnedFeatures(x), loss, start, 0)
     assert len(trees.steps) > 5
     assert scores == pytest.approx(BoostedTrees().fit(x, BinnedFeatures(x), Plain(), start, 0))
     assert (scores == trees.correct(x, start)).all()

@@ -1,0 +1,50 @@
+import resource
+import subprocess
+import sys
+
+import pytest
+
+from practica.errors import InputError
+from practica.orchestration.engine.memory import Size, require_room
+from practica.orchestration.run import run_study
+from support import VISITS, clinic_visits, write_study
+
+SEPSIS = Size(decisions=2_600_000, features=256, actions=25, policies=7, threads=2)
+
+
+def test_a_refusal_gives_the_estimate_the_limit_and_what_to_change():
+    with pytest.raises(InputError, match=r"2,600,000 .* need about 1\d\.\d GB .* 8\.0 GB.*cohort"):
+        require_room(SEPSIS, 8)
+    require_room(SEPSIS, 16)
+
+
+def test_fewer_threads_are_suggested_only_where_they_would_do():
+    many = Size(**vars(SEPSIS) | {"threads": 64})
+    with pytest.raises(InputError, match=r"fewer workers\.threads"):
+        require_room(many, SEPSIS.needs / 2**30)
+    with pytest.raises(InputError) as refusal:
+        require_room(many, 4)
+    assert "threads" not in str(refusal.value)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this cap")
+def test_a_cap_on_the_process_counts_as_the_machines_memory():
+    code = f"from practica.orchestration.engine.memory import *; require_room({SEPSIS}, None)"
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (6 * 2**30, 6 * 2**30)),
+        capture_output=True,
+        text=True,
+    )
+    assert "this machine allows 6.0 GB" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_study_that_cannot_fit_stops_before_anything_is_fitted(tmp_path, capsys):
+    clinic_visits().to_csv(tmp_path / "visits.csv", index=False)
+    study = write_study(tmp_path, VISITS, horizon=2, workers={"memory_gb": 0.5})
+    with pytest.raises(InputError, match=r"1,200 decisions .* workers\.memory_gb allows 0\.5 GB"):
+        run_study(study, tmp_path / "out")
+    assert "Fitting" not in capsys.readouterr().err
+    assert not (tmp_path / "out" / "warehouse.duckdb").exists()
