@@ -1,7 +1,9 @@
 """The true mean CDAI over a length of time, in the simulated registry."""
 
 import numpy as np
+import pandas as pd
 
+from practica.models.data.arrays import Floats
 from practica.models.simulators.rheumatoid_arthritis import RheumatoidArthritis
 from practica.models.simulators.simulator import HistoryPolicy
 
@@ -13,7 +15,19 @@ def true_mean_cdai(
 ) -> float:
     """Of `n` uncensored patients, with straight lines between visits. Nobody may die."""
     stages = int(days // SHORTEST_GAP) + 2
-    visits = registry._follow(n, stages, policy, np.random.default_rng(2**31))
+
+    def while_it_matters(visits: pd.DataFrame) -> Floats:
+        """A decision after the time is up changes nothing, so the policy is not asked."""
+        assert policy is not None
+        day = visits.groupby("episode_id")["day"]
+        asked = (day.transform("max") - day.transform("min") < days).to_numpy()
+        latest = asked[visits["stage"] == visits["stage"].max()]
+        advice = np.zeros((len(latest), len(registry.actions)))
+        if latest.any():
+            advice[latest] = policy(visits[asked])
+        return advice
+
+    visits = registry._follow(n, stages, policy and while_it_matters, np.random.default_rng(2**31))
     day, cdai = (
         visits.pivot(index="episode_id", columns="stage", values=name).to_numpy(float)
         for name in ("day", "cdai")

@@ -11,6 +11,7 @@ from practica.durations import amount_of
 from practica.errors import InputError, suggest
 from practica.features.history import history_features
 from practica.models.data.arrays import Floats
+from practica.models.learners.progress import counted, listening
 from practica.models.simulators.icu import SepticShock
 from practica.models.simulators.mean_activity import true_mean_cdai
 from practica.models.simulators.omop_tables import CONCEPTS, OUTPATIENT, omop_tables
@@ -21,6 +22,7 @@ from practica.models.simulators.tabular import gumbel_sepsis, icu_sepsis, load_t
 from practica.names import SPARING
 from practica.orchestration.pipeline import Pipeline
 from practica.orchestration.serving.stored_policy import StoredPolicy
+from practica.time_left import TimeLeft
 
 FROM_FILES: dict[str, Callable[[Path], Simulator]] = {
     "icu-sepsis": icu_sepsis,
@@ -188,7 +190,8 @@ def true_gains(
 
         return _mean_cdai(simulator, patients, follow)
 
-    with closing(pipeline.workers):
-        values = list(pipeline.workers.map(value, policies.values()))
+    progress = TimeLeft()
+    with closing(pipeline.workers), progress.shown(), listening(progress):
+        values = list(counted(pipeline.workers.map(value, policies.values()), len(policies)))
     usual = _mean_cdai(simulator, patients)
     return {name: usual - own for name, own in zip(policies, values, strict=True)}
