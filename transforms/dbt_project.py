@@ -16,12 +16,13 @@ from typing import Any
 from practica import side_process
 from practica.code import folder_code
 from practica.console import announce
-from practica.errors import DataCheckError, InputError, PracticaError
+from practica.errors import PracticaError
 from practica.fingerprint import fingerprint
 from practica.transforms.borrowed import attached
 from practica.transforms.database import configuration, connect, literal
 from practica.transforms.dbt_call import PROJECT as PROJECT
 from practica.transforms.dbt_call import Call, Outcome
+from practica.transforms.model_errors import failed_model, failed_test
 
 KEPT_SECONDS = 7 * 86_400
 VARIABLE = re.compile(r"\bvar\('(\w+)'")
@@ -166,25 +167,9 @@ class DbtProject:
         return Call(command, {**variables, **self.folders}, output | {"threads": 1}, self.folder)
 
     def _explain(self, result: Outcome) -> PracticaError:
-        lines = result.message.strip().split("\n")
-        detail = " ".join(
-            line.strip() for line in lines[1:3] if not line.strip().startswith("LINE")
-        )
-        if "practica: " in detail:
-            return InputError(detail.split("practica: ", 1)[1])
         if result.status == "fail":
-            meta = self.nodes[result.parents[0]].meta
-            where = (
-                f" Look for repeated rows in {meta['tests_blame']}."
-                if "tests_blame" in meta
-                else ""
-            )
-            return DataCheckError(
-                f"The test {result.name} failed on {result.failures} rows.{where}"
-            )
-        setting = result.name in self.nodes and self.nodes[result.name].meta.get("study_sql")
-        if setting and re.match(
-            r"(Binder|Conversion|Catalog|Invalid Input|Out of Range) Error", detail
-        ):
-            return InputError(f"The SQL in {setting} does not fit the data: {detail}")
-        return PracticaError(f"Building {result.name} failed: {result.message}")
+            tested = self.nodes[result.parents[0]]
+            return failed_test(result.name, tested.meta, result.failures or 0)
+        meta = self.nodes[result.name].meta if result.name in self.nodes else {}
+        detail = result.message.strip().partition("\n")[2] or result.message
+        return failed_model(result.name, meta, detail)
