@@ -4,6 +4,7 @@ INSTALLED := .venv/installed
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	$(if $(PIP_FIND_LINKS),--find-links "$(PIP_FIND_LINKS)")
 LAYERS := transforms features models reports orchestration
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test quick lint wheel bench install pins
 
@@ -11,10 +12,12 @@ demo: $(INSTALLED)
 	$(BIN)/practica demo
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	@# The tests start many commands, and each would compile these where Python may not save that.
+	$(BIN)/python -m compileall -q practica $(LAYERS)
+	$(PYTEST)
 
 quick: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -46,4 +49,5 @@ $(INSTALLED): requirements.txt pyproject.toml
 	test -x $(BIN)/uv || ($(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv)
 	$(UV_INSTALL) --compile-bytecode --requirement requirements.txt
 	$(UV_INSTALL) --no-deps --editable .
+	$(BIN)/python -m compileall -q practica $(LAYERS)
 	touch $@

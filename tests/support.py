@@ -3,14 +3,17 @@
 import os
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import chdir, closing
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from typer.testing import CliRunner
 
+from practica.orchestration.cli.main import app
+from practica.orchestration.serving.query import query
 from practica.study.file import load_study
 from practica.transforms.transformation import Transformation
 
@@ -57,6 +60,18 @@ def computed(pipeline, steps=None):
 def column(transformation, sql):
     values = transformation.query(sql).iloc[:, 0]
     return [None if pd.isna(value) else value for value in values]
+
+
+def table(out, sql):
+    header, rows = query(out, sql)
+    return pd.DataFrame(rows, columns=header)
+
+
+def practica_here(*arguments, cwd="."):
+    """As `practica`, in this process, which has the libraries loaded. Errors are raised."""
+    with chdir(cwd):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return subprocess.CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr)
 
 
 def practica(*arguments, cwd=None):

@@ -10,7 +10,7 @@ import shutil
 
 import pytest
 
-from support import ROOT, open_data, practica
+from support import ROOT, open_data, practica_here
 
 pytestmark = pytest.mark.slow
 GUIDES = {
@@ -48,7 +48,7 @@ def test_a_guide_gives_what_it_says(guide, tmp_path, capsys):
             printed = capsys.readouterr().out
         elif language == "sh":
             for _, *arguments in map(shlex.split, block.splitlines()):
-                result = practica(*arguments, cwd=tmp_path)
+                result = practica_here(*arguments, cwd=tmp_path)
                 assert result.returncode == 0, result.stderr
                 printed = result.stdout
         else:

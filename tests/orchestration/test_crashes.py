@@ -1,13 +1,12 @@
 """Whatever stops a run, the last results stay whole and the next run carries on."""
 
-import json
 import os
 import resource
 import shutil
 import signal
 import subprocess
-import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -19,22 +18,19 @@ from support import PRACTICA, VISITS, clinic_visits, write_study
 
 pytestmark = pytest.mark.slow
 
-# Runs the command line, and records where it connected and what it wrote.
-WATCHED = """
-import atexit, json, os, sys
-seen = {"sockets": [], "files": []}
+# As sitecustomize, it records where each process of a command connected and what it wrote.
+WATCHER = """
+import os, sys
+seen = os.open(os.path.join(os.path.dirname(__file__), "seen"), os.O_WRONLY | os.O_APPEND)
 
 def watch(event, arguments):
     if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
-        seen["sockets"].append(repr(arguments[event != "socket.getaddrinfo"]))
+        os.write(seen, f"{os.getpid()} socket {arguments!r}\\n".encode())
     elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
         if not isinstance(arguments[0], int):
-            seen["files"].append(os.path.abspath(arguments[0]))
+            os.write(seen, f"{os.getpid()} file {os.path.abspath(arguments[0])}\\n".encode())
 
 sys.addaudithook(watch)
-atexit.register(lambda: print(json.dumps(seen)))
-from practica.orchestration.cli.main import main
-main()
 """
 POLICIES = [{"kind": "most_common", "k": 2}, {"kind": "dqn", "steps": 50}]
 
@@ -48,9 +44,11 @@ def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("first")
     clinic_visits(200)[:450].to_csv(folder / "visits.csv", index=False)
     write_study(folder, VISITS, policies=POLICIES)
-    places = {name: str(tmp_path_factory.mktemp(name)) for name in ("HOME", "TMPDIR")}
+    places = {name: str(tmp_path_factory.mktemp(name)) for name in ("HOME", "TMPDIR", "PYTHONPATH")}
+    Path(places["PYTHONPATH"], "sitecustomize.py").write_text(WATCHER)
+    Path(places["PYTHONPATH"], "seen").touch()
     unset = {k: v for k, v in os.environ.items() if k != "MPLCONFIGDIR" and not k.startswith("XDG")}
-    command = [sys.executable, "-c", WATCHED, "run", "study.yaml", "--out", "out"]
+    command = [PRACTICA, "run", "study.yaml", "--out", "out"]
     options = {"cwd": folder, "env": unset | places, "capture_output": True, "text": True}
     return folder, places, subprocess.run(command, timeout=600, **options)
 
@@ -66,10 +64,12 @@ def grown(first, tmp_path):
 def test_a_run_connects_nowhere_and_writes_only_to_its_folder(first):
     folder, places, result = first
     assert result.returncode == 0, result.stderr
-    seen = json.loads(result.stdout.splitlines()[-1])
-    assert seen["sockets"] == []
+    lines = Path(places["PYTHONPATH"], "seen").read_text().splitlines()
+    processes, kinds, files = zip(*(line.split(" ", 2) for line in lines), strict=True)
+    assert len(set(processes)) >= 2  # And dbt's, unless the command has had to parse the project.
+    assert set(kinds) == {"file"}, lines
     allowed = (str(folder / "out"), places["TMPDIR"], "/dev/")
-    assert [f for f in seen["files"] if not f.startswith(allowed) and "__pycache__" not in f] == []
+    assert [f for f in files if not f.startswith(allowed) and "__pycache__" not in f] == []
     assert os.listdir(places["HOME"]) == []  # noqa: PTH208
 
 

@@ -20,7 +20,7 @@ from practica.orchestration.registry.publish import publish
 from practica.orchestration.run import pin_policy
 from practica.orchestration.serving.query import query
 from practica.workspace import Workspace
-from support import VISITS, monthly_visits, write_study
+from support import VISITS, monthly_visits, table, write_study
 
 pytestmark = pytest.mark.slow
 
@@ -28,11 +28,6 @@ POLICIES = [
     {"name": "B first", "kind": "rule", "sql": "case when stage = 1 then 'B' end"},
     {"name": "common", "kind": "most_common", "k": 2},
 ]
-
-
-def table(out, sql):
-    header, rows = query(out, sql)
-    return pd.DataFrame(rows, columns=header)
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,8 @@
-"""Every example study, from raw open data to its report."""
+"""Every example study, from raw open data to its report. Two are read in Chromium."""
 
+import pandas as pd
 import pytest
+from report_pages import check_in_browser
 
 from practica.orchestration.cli.summary import summarise
 from practica.orchestration.run import run_study
@@ -51,6 +53,11 @@ def test_example(name, tmp_path):
         assert "too thin" in summarise(pipeline)
         assert "too thin" in pipeline.workspace.report.read_text()
         assert values("select count(*) from monitoring where year(period_start) > 2030") == [0]
+    if name == "mimic-iv-sepsis":
+        assert "too thin" in check_in_browser(tmp_path)
+        headings = pd.read_csv(tmp_path / "exports/policies.csv").columns
+        assert not any(heading.startswith("Gain") for heading in headings)
+        assert "2014–2016" in (tmp_path / "exports" / "treatment_mix.svg").read_text()  # noqa: RUF001
     if name in ("ctn0030", "actg175", "smart-bmi"):
         assert values("select count(*) from policy_lines where policy = 'learned list'")[0] > 0
         assert values("select verdict from policy_diagnostics where policy = 'learned list'") != [
@@ -71,6 +78,8 @@ def test_example(name, tmp_path):
         assert survival == pytest.approx([0.422, 0.453, 0.451, 0.501], abs=0.02)
         assert "unsupported" not in verdicts
         assert (tmp_path / "exports" / "risk_curves.svg").exists()
+        answer = check_in_browser(tmp_path)
+        assert all(text in answer for text in ("risk of death", "percentage points", "randomised"))
     if name == "haartdat":
         risks = values("select [value, value_low, value_high] from policy_values where is_primary")
         assert risks[0][0] == pytest.approx(0.027, abs=0.002) and risks[1][1] < 0.039 < risks[1][2]

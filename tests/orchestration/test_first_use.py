@@ -11,7 +11,7 @@ from practica.orchestration.cli.simulate import load_simulator, write_simulation
 from practica.orchestration.serving.recommend import recommend
 from practica.study.file import load_study
 from practica.transforms.transformation import Transformation
-from support import ROOT, open_data, practica
+from support import ROOT, open_data, practica, practica_here
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,7 @@ def test_the_queries_in_the_docs_run(demo):
     queries = [*blocks("warehouse", "sql"), *blocks("features", "sql")]
     assert len(queries) >= 3
     for sql in queries:
-        result = practica("query", demo[0] / "practica-demo", sql)
+        result = practica_here("query", demo[0] / "practica-demo", sql)
         assert (result.returncode, result.stdout.count("\n") > 2) == (0, True), result.stderr
 
 

@@ -1,7 +1,6 @@
 """Every kind of policy through a study: derivation, repeats and `recommend`."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from practica.features.store import FeatureStore
@@ -10,7 +9,7 @@ from practica.orchestration.run import run_study
 from practica.orchestration.serving.query import query
 from practica.orchestration.serving.recommend import recommend
 from practica.orchestration.serving.stored_policy import StoredPolicy
-from support import VISITS, clinic_visits, write_study
+from support import VISITS, clinic_visits, table, write_study
 
 pytestmark = pytest.mark.slow
 
@@ -29,11 +28,6 @@ SETTINGS = {
     "outcomes": {"relief": "if(next_cdai < 15, 1, 0)", "ease": "-(action = 'B')::integer"},
     "evaluation": {"min_ess": 30},
 }
-
-
-def table(out, sql):
-    header, rows = query(out, sql)
-    return pd.DataFrame(rows, columns=header)
 
 
 @pytest.fixture(scope="module")

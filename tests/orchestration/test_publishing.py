@@ -14,7 +14,7 @@ from practica.orchestration.registry.publish import publish
 from practica.orchestration.run import run_study
 from practica.orchestration.serving.query import query
 from practica.workspace import Workspace
-from support import VISITS, clinic_visits, computed, practica, write_study
+from support import VISITS, clinic_visits, computed, practica_here, write_study
 
 pytestmark = pytest.mark.slow
 
@@ -106,10 +106,10 @@ def test_a_partial_run_writes_a_draft_whose_look_counts(project, tmp_path):
     out, visits = folder / "out", clinic_visits(150)
     before = shown(out)
     visits[:420].to_csv(folder / "visits.csv", index=False)
-    result = practica("run", "study.yaml", "--out", "out", "--until", "evaluation", cwd=folder)
+    result = practica_here("run", "study.yaml", "--out", "out", "--until", "evaluation", cwd=folder)
     assert "Draft:" in result.stdout and shown(out) == before
     count = "select count(*) as n from cohort"
-    assert practica("query", out, count, "--csv", "--draft").stdout == "n\n140\n"
+    assert practica_here("query", out, count, "--csv", "--draft").stdout == "n\n140\n"
     assert query(out, count)[1] == [(120,)]
 
     visits.to_csv(folder / "visits.csv", index=False)

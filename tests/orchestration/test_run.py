@@ -14,7 +14,7 @@ from practica.orchestration.run import run_study
 from practica.orchestration.serving.query import query
 from practica.orchestration.serving.recommend import recommend
 from practica.reports.spreadsheet import to_csv
-from support import VISITS, clinic_visits, practica, write_study
+from support import VISITS, clinic_visits, practica, table, write_study
 
 pytestmark = pytest.mark.slow
 
@@ -60,11 +60,6 @@ def run(folder, until="report", **settings):
     )
 
 
-def table(folder, sql):
-    header, rows = query(folder / "out", sql)
-    return pd.DataFrame(rows, columns=header)
-
-
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
@@ -91,13 +86,13 @@ def test_the_warehouse_stands_alone_with_the_public_tables(finished, tmp_path):
 
 
 def test_each_policy_has_one_primary_row_near_its_true_gain(finished):
-    rows = table(finished, "from policy_values where is_primary").set_index("policy")
+    rows = table(finished / "out", "from policy_values where is_primary").set_index("policy")
     assert len(rows) == len(POLICIES) + 1
     assert list(rows["gain"]) == pytest.approx(
         list(rows["value"] - rows["value"]["current_practice"])
     )
     assert rows["episodes"].iloc[0] == len(
-        table(finished, "from cohort where split = 'evaluation'")
+        table(finished / "out", "from cohort where split = 'evaluation'")
     )
     truth = clinic_return(lambda cdai: cdai > 15) - clinic_return(None)
     assert rows.loc["B if active", "gain_low"] < truth < rows.loc["B if active", "gain_high"]
@@ -123,9 +118,9 @@ def test_only_what_depends_on_a_change_is_recomputed(copy):
     floor = {"evaluation": {"min_ess": 5000}}
     redone = {"estimates", "policy_values", "period_readings", "monitoring", "report"}
     assert set(run(copy, **floor).computed) == redone
-    assert set(table(copy, "from policy_values")["verdict"]) == {"unsupported"}
-    assert len(table(copy, "from runs")) == 2
-    assert "better" in set(table(copy, "from policy_values_history")["verdict"])
+    assert set(table(copy / "out", "from policy_values")["verdict"]) == {"unsupported"}
+    assert len(table(copy / "out", "from runs")) == 2
+    assert "better" in set(table(copy / "out", "from policy_values_history")["verdict"])
 
     computed = run(copy, "features", cohort=[{"name": "Older", "sql": "age > 40"}]).computed
     assert set(computed) == {
@@ -144,7 +139,7 @@ def test_only_what_depends_on_a_change_is_recomputed(copy):
     assert query(copy / "out", "select patients from attrition", draft=True)[1] == [(1499,)]
     drafted = query(copy / "out", "select table_name from duckdb_tables()", draft=True)[1]
     assert not {name for (name,) in drafted} & {"history_features", "policy_values", "monitoring"}
-    assert table(copy, "from attrition")["patients"].tolist() == [1500]
+    assert table(copy / "out", "from attrition")["patients"].tolist() == [1500]
     assert "1,500 patients" in (copy / "out" / "report.html").read_text()
 
 
@@ -180,7 +175,7 @@ def test_a_reader_does_not_block_a_run_and_a_second_run_is_refused(copy):
     reader = holding("duckdb.connect('warehouse.duckdb')")
     run(copy, horizon=1)
     reader.communicate(b"\n")
-    assert table(copy, "from evaluation_summary")["horizon"].tolist() == [1]
+    assert table(copy / "out", "from evaluation_summary")["horizon"].tolist() == [1]
     other = holding("filelock.FileLock('.lock'); held.acquire()")
     with pytest.raises(InputError, match="Another run"):
         run(copy)
@@ -194,7 +189,7 @@ def test_recommend_uses_the_features_of_training(finished, tmp_path):
     result = practica("recommend", finished / "out", tmp_path / "new.csv", "--policy", "by history")
     found = pd.read_csv(io.StringIO(result.stdout), dtype=str, keep_default_na=False)
     expected = table(
-        finished,
+        finished / "out",
         "select episode_id, if(cdai__mean > cdai, previous_action, ''), '1.0' "
         "from history_features where stage = 3 order by 1 limit 30",
     )

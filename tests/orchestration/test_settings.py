@@ -18,6 +18,7 @@ from practica.study.behavior import BehaviorSettings
 from practica.study.file import load_study
 from practica.study.policies import PolicySettings
 from practica.study.study import Study
+from practica.transforms.transformation import Transformation
 from practica.workspace import Workspace
 from support import VISITS, clinic_visits, computed, write_study
 
@@ -123,6 +124,7 @@ POLICIES = [
 # These need another policy, action or source, so test_strategies.py tries them.
 IN_STRATEGIES = {"toward", "axis", "before"}
 FITTING = ("fitted_", "derived_", "estimates", "split_estimates", "period_readings")
+BUILT = {}
 
 
 def pipeline_for(folder, settings, out="out"):
@@ -152,6 +154,17 @@ def cached(tmp_path_factory):
     return folder
 
 
+def built_afresh(pipeline):
+    """A folder of dbt's tables. They are made from this request alone, which most cases share."""
+    request, folder = pipeline.transformation.request, pipeline.workspace.root.parent
+    key = repr(request).replace(str(folder), "")
+    if key not in BUILT:
+        transformation = Transformation(request, folder / "afresh")
+        transformation.build(transformation.project.nodes)
+        BUILT[key] = transformation.folder
+    return BUILT[key]
+
+
 def assert_as_without_cache(folder, settings, steps=None):
     """Returns the run with the cache. What that run had to compute is not computed twice."""
     warm = computed(pipeline_for(folder, settings), steps)
@@ -159,6 +172,8 @@ def assert_as_without_cache(folder, settings, steps=None):
     shutil.copytree(warm.workspace.history, cold.workspace.history)
     if steps:  # These settings do not reach dbt, or else have had it build again.
         shutil.copytree(warm.workspace.work / "dbt", cold.workspace.work / "dbt")
+    else:
+        shutil.copytree(built_afresh(cold), cold.workspace.work, dirs_exist_ok=True)
     for name in set(warm.computed) & set(warm.steps):
         place = cold.cache.folder / warm.key(name)
         shutil.copytree(warm.run(name).folder, place, dirs_exist_ok=True)

@@ -1,7 +1,6 @@
 """Partial adoption, odds, shifts and starting rules, from a study file to `recommend`."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from practica.errors import InputError
@@ -11,7 +10,7 @@ from practica.orchestration.run import run_study
 from practica.orchestration.serving.query import query
 from practica.orchestration.serving.recommend import recommend
 from practica.study.file import load_study
-from support import VISITS, clinic_visits, write_study
+from support import VISITS, clinic_visits, table, write_study
 
 pytestmark = pytest.mark.slow
 
@@ -25,11 +24,6 @@ POLICIES = [
 ]
 SETTINGS = {"behavior_models": ["tree"], "policies": POLICIES, "evaluation": {"min_ess": 30}}
 SETTINGS |= {"contraindications": {"B": "age > 75"}, "contrasts": [["start_20", "start_12.5"]]}
-
-
-def table(out, sql):
-    header, rows = query(out, sql)
-    return pd.DataFrame(rows, columns=header)
 
 
 @pytest.fixture(scope="module")
