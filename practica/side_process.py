@@ -4,6 +4,7 @@ They talk only to their parent, through a pipe, and end with it. One that is abs
 no result: the work is then done in the command itself, where any error is raised as usual.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -164,11 +165,14 @@ def _serve(name: str, pipe: Connection) -> None:
     _parent = pipe
     threading.Thread(target=_end_with_parent, daemon=True).start()
     collect_rarely()
+    gc.disable()  # All that imports make is kept anyway.
     if name == DRAWING and sys.platform != "win32":
         os.nice(5)  # It is needed last.
     with suppress(Exception):  # The parent will meet the same error, and explain it.
         for module in PREPARED_BY[name]:
             import_module(module)
+        gc.freeze()
+        gc.enable()
         pipe.send((True, True))
         while True:
             pipe.send((True, pipe.recv()()))

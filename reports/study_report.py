@@ -1,5 +1,6 @@
 """report.html, one offline page of aggregates, and its figures and tables as files."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,11 @@ OF_EVERY_STUDY = (add_cohort, add_patterns, add_behavior, add_change, add_method
 
 
 def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -35,7 +41,7 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.tests["numeric"] = _numeric
-    return environment.get_template(template).render(**values)
+    return environment
 
 
 def _numeric(column: pd.Series) -> bool:
