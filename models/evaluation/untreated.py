@@ -10,7 +10,6 @@ import pandas as pd
 
 from practica.models.data.arrays import Bools, Floats
 from practica.models.data.encoding import Encoder
-from practica.models.learners.smooth.terms import Axis
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,9 @@ class Limit:
         return Encoder([(self.feature, self.level), *others])
 
     def holds(self, columns: Floats) -> Bools:
+        # Advice seldom needs it, and it brings in scipy and numba.
+        from practica.models.learners.smooth.terms import Axis
+
         values = Axis(tuple(range(columns.shape[1])), self.join).values(columns)
         if self.cut is None:
             return np.asarray(np.isnan(values))

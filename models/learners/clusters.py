@@ -2,9 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
-from sklearn.cluster import MiniBatchKMeans
-from sklearn.metrics import pairwise_distances_argmin_min
 
 from practica.models.data.arrays import Floats, Ints
 from practica.models.data.blocks import by_blocks
@@ -14,6 +11,7 @@ from practica.models.data.encoding import Scaling, Standardiser, standardised
 
 # The number of states in Komorowski's AI Clinician.
 MAX_CLUSTERS = 750
+ROWS_AT_ONCE = 2048  # Bounds the table of distances.
 ROWS_TO_SEE = 300_000  # Centres hardly move after so many.
 
 
@@ -24,6 +22,9 @@ def clustered(
     first, index = distinct_rows(matrix)
     if len(first) <= n_clusters:
         return index.astype(np.intp), len(first)
+    # Advice only looks clusters up, and should not wait for scikit-learn or scipy.
+    from sklearn.cluster import MiniBatchKMeans
+
     passes = int(np.clip(seen // len(first), 1, 5))
     kmeans = MiniBatchKMeans(
         n_clusters, init="random", n_init=1, max_iter=passes, random_state=seed
@@ -40,6 +41,8 @@ def clustered_like(matrix: Columns, rows: Ints, n_clusters: int) -> Ints:
     )
     result[rows] = clustered(matrix.read(rows, "C"), n_clusters, seen=ROWS_TO_SEE // 3)[0]
     if len(others):
+        from scipy.sparse import csr_array
+
         scaled = Standardiser(matrix.of_rows(rows)).reading(matrix)
         names, member = np.unique(result[rows], return_inverse=True)
         share = csr_array((1 / np.bincount(member)[member], (member, np.arange(len(rows)))))
@@ -63,5 +66,10 @@ class Clusters:
 
     def nearest(self, states: pd.DataFrame) -> tuple[Ints, Floats]:
         """Each row's cluster, and its distance from the centre."""
-        cluster, distance = pairwise_distances_argmin_min(self.scaling(states), self.centres)
+        features, lengths = self.scaling(states), (self.centres**2).sum(axis=1)
+        cluster, distance = np.empty(len(features), np.intp), np.empty(len(features))
+        for start in range(0, len(features), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            cluster[rows] = (lengths - 2 * features[rows] @ self.centres.T).argmin(axis=1)
+            distance[rows] = np.linalg.norm(features[rows] - self.centres[cluster[rows]], axis=1)
         return cluster, distance

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,13 @@ import pandas as pd
 from practica.models.data.arrays import Floats
 from practica.models.data.conditions import Names, sql_text
 from practica.models.data.encoding import one_hot
-from practica.models.data.episodes import Episodes
 from practica.models.learners.lists.rules import USUAL_CARE, Rules
-from practica.models.policies.amendment_search import AmendmentSearch, resolved
-from practica.models.policies.experience import Experience
-from practica.models.policies.list_regime import clause_features
-from practica.models.policies.policy import previous_actions
+from practica.models.policies.policy import previous_actions, resolved
 from practica.setting import Setting
+
+if TYPE_CHECKING:
+    from practica.models.data.episodes import Episodes
+    from practica.models.policies.experience import Experience
 
 CONTINUE = "continue the previous treatment"
 SAFETY = 1.3  # The effective sample size of new patients scatters about the expected one.
@@ -56,7 +56,12 @@ class AmendedPractice:
         self.random_state = random_state
         self.q_regressor = q_regressor
 
-    def fit(self, data: Experience | Episodes) -> Self:
+    def fit(self, data: "Experience | Episodes") -> Self:
+        # These take a second to import, which a saved list need not wait for to give advice.
+        from practica.models.policies.amendment_search import AmendmentSearch
+        from practica.models.policies.experience import Experience
+        from practica.models.policies.list_regime import clause_features
+
         data = Experience.of(data)
         self.actions_, self.stages_ = data.episodes.actions, data.acting_stages
         self.rules_, floor = Rules((), USUAL_CARE), SAFETY * self.min_ess / self.evaluation_ratio

@@ -26,7 +26,7 @@ from practica.models.learners.lists.rules import FIRST, LATER, USUAL_CARE, Claus
 from practica.models.learners.lists.search import ClauseSearch
 from practica.models.learners.parallel import each_here
 from practica.models.policies.experience import Experience
-from practica.models.policies.policy import previous_actions
+from practica.models.policies.policy import previous_actions, resolved
 from practica.models.policies.shares import Shares
 
 # The lower end of a 95% interval.
@@ -43,11 +43,6 @@ MAX_CANDIDATES, CANDIDATE_CELLS = 48, 20_000_000
 MAX_WEIGHT = 50.0
 # Thresholds tried per feature, near its eighths.
 N_CUTS = 7
-
-
-def resolved(choice: Ints, previous: Ints, n_actions: int) -> Ints:
-    """The choice one beyond the last action stands for continuing the previous one."""
-    return np.where(choice == n_actions, previous, choice)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,11 @@ def previous_actions(states: pd.DataFrame, actions: Sequence[str]) -> Ints:
     return np.asarray(pd.Index(actions).get_indexer(states["previous_action"].astype("str")))
 
 
+def resolved(choice: Ints, previous: Ints, n_actions: int) -> Ints:
+    """The choice one beyond the last action stands for continuing the previous one."""
+    return np.where(choice == n_actions, previous, choice)
+
+
 def draw(probabilities: Floats, rng: np.random.Generator) -> Ints:
     """One column index from each row."""
     cumulative = probabilities.cumsum(axis=1)

@@ -1,7 +1,7 @@
 """The baselines: a treatment at random, and always the same one."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,11 @@ from practica.errors import InputError, suggest
 from practica.models.data.arrays import Bools, Floats
 from practica.models.data.conditions import Names
 from practica.models.data.encoding import one_hot
-from practica.models.data.episodes import Episodes
-from practica.models.policies.experience import Experience
 from practica.setting import Setting
+
+if TYPE_CHECKING:  # Every policy has `Limits`, which import this, and advice needs no fitting.
+    from practica.models.data.episodes import Episodes
+    from practica.models.policies.experience import Experience
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Uniform:
     offered: Bools
 
     @classmethod
-    def among_given(cls, episodes: Episodes, by_stage: bool) -> "Uniform":
+    def among_given(cls, episodes: "Episodes", by_stage: bool) -> "Uniform":
         """Over the actions that were ever given or, with `by_stage`, given at that stage."""
         stage = episodes.layout.stage if by_stage else np.zeros(len(episodes.action), int)
         given = pd.crosstab(stage, episodes.action)
@@ -55,7 +57,7 @@ class AtRandom:
     needs_reward: ClassVar[bool] = False
     learns: ClassVar[bool] = False
 
-    def fit(self, data: Experience) -> Uniform:
+    def fit(self, data: "Experience") -> Uniform:
         return Uniform.among_given(data.episodes, self.by_stage)
 
     def text(self, names: Names | None = None) -> str:
@@ -70,7 +72,7 @@ class Always:
     needs_reward: ClassVar[bool] = False
     learns: ClassVar[bool] = False
 
-    def fit(self, data: Experience) -> Constant:
+    def fit(self, data: "Experience") -> Constant:
         actions = data.episodes.actions
         if self.action not in actions:
             raise InputError(
