@@ -9,6 +9,7 @@ import pandas as pd
 from practica.models.behavior.model import BehaviorModel
 from practica.models.behavior.scores import METRICS, log_loss_terms, with_interval
 from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.blocks import whole_episodes
 from practica.models.data.encoding import one_hot
 from practica.models.data.episodes import Episodes
 from practica.models.data.layout import Layout
@@ -43,12 +44,18 @@ class Assessment:
         return self.fitted(model, states, self.development & (self.action >= 0))
 
     def fitted(self, model: BehaviorModel, states: pd.DataFrame, rows: Bools) -> BehaviorModel:
-        return model.fit(
-            states[rows], np.array(self.actions)[self.action[rows]], self.patient[rows]
-        )
+        labels = np.array(self.actions)[self.action[rows]]
+        return model.fit_among(states, np.flatnonzero(rows), labels, self.patient[rows])
 
     def assess(self, model: BehaviorModel, states: pd.DataFrame) -> dict[str, pd.DataFrame]:
-        return self.tables(model.probabilities(states, self.actions), model.relies(states))
+        predicted, relies = np.empty((len(states), len(self.actions))), np.empty(len(states), bool)
+        for rows in whole_episodes(self.layout.first, len(states)):
+            own = states.iloc[rows]
+            predicted[rows], relies[rows] = (
+                model.probabilities(own, self.actions),
+                model.relies(own),
+            )
+        return self.tables(predicted, relies)
 
     def tables(self, predicted: Floats, relies: Bools) -> dict[str, pd.DataFrame]:
         scored = ~self.development & (self.action >= 0)
@@ -88,7 +95,7 @@ class Assessment:
     def _calibration(self, predicted: Floats, scored: Bools) -> pd.DataFrame:
         """Every action's probabilities together, in ten bins."""
         taken = one_hot(self.action[scored], len(self.actions))
-        bins, table = (predicted * 10).astype(int).clip(0, 9), []
+        bins, table = (predicted * 10).astype(np.int8).clip(0, 9), []
         for cells in (bins == k for k in range(10)):
             patients = len(np.unique(self.patient[scored][cells.any(axis=1)]))
             if patients >= self.min_patients:

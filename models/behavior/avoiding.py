@@ -29,13 +29,15 @@ def least_reliant(losses: Floats, reliances: Floats) -> int:
 class AvoidingTree(CalibratedTree):
     """A decision tree that avoids relying on missing values."""
 
-    def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints, alpha: float = 0.0) -> None:
+    def _grow(
+        self, states: pd.DataFrame, rows: Ints, action: Ints, patient: Ints, alpha: float = 0.0
+    ) -> None:
         trials = []
         for penalty in ALPHAS:
-            super()._fit(states, action, patient, penalty)
-            trials.append((self.held_out_loss_, self._relies(states).mean()))
+            super()._grow(states, rows, action, patient, penalty)
+            trials.append((self.held_out_loss_, self._relies(states)[rows].mean()))
         self.alpha_ = ALPHAS[least_reliant(*np.array(trials).T)]
-        super()._fit(states, action, patient, self.alpha_)
+        super()._grow(states, rows, action, patient, self.alpha_)
 
 
 class _Avoiding(SearchedModel):

@@ -39,13 +39,9 @@ class CalibratedTree(TreeModel):
     loss. A temperature fitted to the same held-out predictions then calibrates the leaves.
     """
 
-    def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints, alpha: float = 0.0) -> None:
-        self.fit_rows(states, np.arange(len(states)), action, patient, alpha)
-
-    def fit_rows(
+    def _grow(
         self, states: pd.DataFrame, rows: Ints, action: Ints, patient: Ints, alpha: float = 0.0
     ) -> None:
-        """On some `rows` of the states, without a copy of them. The arrays are for those rows."""
         self.encoder_ = Encoder.fit(states, rows)
         matrix = self.encoder_.reading(states).of_rows(rows)
         counts = one_hot(action, len(self.classes_))

@@ -47,6 +47,10 @@ class BehaviorModel(ClassifierMixin, BaseEstimator, ABC):
         self._fit(states, action, self._patients(states, groups))
         return self
 
+    def fit_among(self, states: pd.DataFrame, rows: Ints, labels: Any, patient: Ints) -> Self:
+        """`fit` on some `rows` of the states. The arrays have an entry for each of those."""
+        return self.fit(states.iloc[rows], labels, patient)
+
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Rows x `classes_`."""
         return self._probabilities(self._states(X))

@@ -12,7 +12,6 @@ from practica.models.behavior.tree_model import MinLeaf, TreeModel
 from practica.models.data.arrays import Bools, Floats, Ints
 from practica.models.data.conditions import Names, sql_name, sql_text
 from practica.models.data.encoding import one_hot
-from practica.models.data.frames import as_states
 
 # A probability below this is rounding.
 NOTHING = 1e-12
@@ -40,23 +39,20 @@ class SwitchTree(TreeModel):
         self.previous = previous
         super().__init__(min_leaf, random_state, min_patients)
 
-    def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints) -> None:
+    def _grow(self, states: pd.DataFrame, rows: Ints, action: Ints, patient: Ints) -> None:
         if self.previous not in states:
             raise InputError(f"A {type(self).__name__} needs the column '{self.previous}'.")
-        switched = self._previous(states) != action
+        switched = self._previous(states)[rows] != action
         self.trees_: dict[str, CalibratedTree] = {}
         loss = 0.0
         for part, reached in self._parts(states).items():
-            rows, labels, target = reached & switched, self.classes_, action
+            own, target = reached[rows] & switched, self.classes_[action]
             if part == "switch":
-                rows, labels, target = reached, np.array(["stay", "switch"]), switched * 1
-            if rows.any():
+                own, target = reached[rows], np.where(switched, "switch", "stay")
+            if own.any():
                 tree = CalibratedTree(self.min_leaf, self.random_state, self.min_patients)
-                as_states(tree, states, fitting=True)
-                present, own = np.unique(target[rows], return_inverse=True)
-                tree.classes_, self.trees_[part] = labels[present], tree
-                tree.fit_rows(states, np.flatnonzero(rows), own, pd.factorize(patient[rows])[0])
-                loss += tree.held_out_loss_ * rows.sum()
+                self.trees_[part] = tree.fit_among(states, rows[own], target[own], patient[own])
+                loss += tree.held_out_loss_ * own.sum()
         self.held_out_loss_ = loss / len(action)
 
     def _previous(self, states: pd.DataFrame) -> Ints:

@@ -1,14 +1,16 @@
 """What the behavior models made of readable trees share: leaves, reasons and SQL."""
 
 from abc import abstractmethod
-from typing import Annotated
+from typing import Annotated, Any, Self
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from practica.models.behavior.model import BehaviorModel
 from practica.models.data.arrays import Ints
 from practica.models.data.conditions import Names, sql_name
+from practica.models.data.frames import as_states
 from practica.setting import Setting
 
 MinLeaf = Annotated[int, Setting("The fewest decisions in a leaf.", ge=1)]
@@ -26,6 +28,15 @@ class TreeModel(BehaviorModel):
         self.min_leaf = min_leaf
         self.random_state = random_state
         self.min_patients = min_patients
+
+    def fit_among(self, states: pd.DataFrame, rows: Ints, labels: Any, patient: Ints) -> Self:
+        """Without a copy of the rows."""
+        self.classes_, action = np.unique(labels, return_inverse=True)
+        self._grow(as_states(self, states, fitting=True), rows, action, pd.factorize(patient)[0])
+        return self
+
+    def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints) -> None:
+        self._grow(states, np.arange(len(states)), action, patient)
 
     def apply(self, X: ArrayLike) -> Ints:
         """A number for each row's leaf, or for its combination of leaves."""
@@ -50,6 +61,9 @@ class TreeModel(BehaviorModel):
     @abstractmethod
     def shares_sql(self, classes: ArrayLike) -> str:
         """An expression for the list of these classes' probabilities."""
+
+    @abstractmethod
+    def _grow(self, states: pd.DataFrame, rows: Ints, action: Ints, patient: Ints) -> None: ...
 
     @abstractmethod
     def _leaves(self, states: pd.DataFrame) -> Ints: ...

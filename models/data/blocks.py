@@ -1,19 +1,27 @@
 """Two ways to keep a large study small: work in blocks of rows, and learn from a sample."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
 from practica.models.data.arrays import Bools, Floats, Ints
 
 BLOCK_ROWS = 8192  # So many rows of a few hundred columns take about ten megabytes.
+ASKED_ROWS = 50_000  # A frame costs more to slice, so models and policies are asked about more.
 # A model learns from every one of up to so many rows, and from no fewer than so many patients.
-WHOLE_ROWS, LEAST_PATIENTS = 50_000, 2000
+WHOLE_ROWS, LEAST_PATIENTS = 30_000, 2000
 
 
 def blocks(n_rows: int) -> list[slice]:
     """No rows make one empty block, so that a result still has its shape."""
     return [slice(start, start + BLOCK_ROWS) for start in range(0, n_rows or 1, BLOCK_ROWS)]
+
+
+def whole_episodes(first: Ints, n_rows: int) -> list[slice]:
+    """Large blocks that begin where episodes do, at some of the rows `first`."""
+    cuts = first[np.unique(first // ASKED_ROWS, return_index=True)[1]]
+    return [slice(*ends) for ends in pairwise([*cuts.tolist(), n_rows])]
 
 
 def by_blocks(function: Callable[[slice], Floats], n_rows: int) -> Floats:

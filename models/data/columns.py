@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.compiled import compiled
 
 STRIP_CELLS = 4_000_000  # Sixteen megabytes.
 # How a column is read: what stands for a gap, a factor for any other value, and then a centre to
 # take off, a scale to divide by, and a limit on either side of 0.
 AS_IT_IS = (np.nan, 1.0, 0.0, 1.0, np.inf)
+FEW_CELLS = 500  # One patient's advice is quicker without loading compiled code.
 TILE = 128  # Rows read together, which stay in the cache whichever way their array is laid out.
 
 
@@ -88,10 +89,11 @@ class Columns:
         chosen = self._numbers(rows)
         result = np.empty((len(chosen), self.shape[1]), np.float32, order)
         own: dict[int, Ints] = {id(None): chosen}
+        read = _read if result.size <= FEW_CELLS else compiled(_read)
         for part, places in self._places:
             if part.rows is not None and id(part.rows) not in own:
                 own[id(part.rows)] = part.rows[chosen]
-            _read(result, part.values, own[id(part.rows)], places, self.source, self.reading)
+            read(result, part.values, own[id(part.rows)], places, self.source, self.reading)
         return result
 
     @cached_property
@@ -115,7 +117,6 @@ def _of_array(array: Any) -> Columns:
     return Columns((Part(values),), np.zeros(width, int), np.arange(width), reading, len(values))
 
 
-@njit(cache=True, nogil=True)
 def _read(
     result: Floats, values: Floats, rows: Ints, places: Ints, source: Ints, reading: Floats
 ) -> None:
@@ -124,7 +125,7 @@ def _read(
             gap, factor, centre, scale, limit = reading[j]
             column, into, inverse = values[:, source[j]], result[:, j], 1 / scale
             for i in range(np.uint64(start), np.uint64(min(start + TILE, len(rows)))):
-                value = column[np.uint64(rows[i])] * 1.0
+                value = np.float64(column[np.uint64(rows[i])])
                 value = ((gap if np.isnan(value) else value * factor) - centre) * inverse
                 value = limit if value > limit else value
                 into[i] = -limit if value < -limit else value

@@ -1,20 +1,19 @@
 """Finds the rows of a matrix that repeat. Discrete states and simple policies shrink a lot."""
 
 import numpy as np
-from numba import njit
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.compiled import compiled
 
 
 def distinct_rows(matrix: Floats | Ints) -> tuple[Ints, Ints]:
     """The first row of each kind, and each row's kind. Entries take four or eight bytes."""
     words = np.ascontiguousarray(matrix).view(np.uint32)
     words.flags.writeable = False  # So that it is compiled for one kind of array.
-    first, kind = _kinds(words)
+    first, kind = compiled(_kinds)(words)
     return first, kind
 
 
-@njit(cache=True, nogil=True)
 def _kinds(words: Ints) -> tuple[Ints, Ints]:
     size = np.uint64(2 * len(words) + 1)
     slots = np.full(size, -1, np.int32)

@@ -15,6 +15,7 @@ from practica.models.data.columns import Columns
 from practica.models.data.encoding import Standardiser
 from practica.models.evaluation.multinomial import ridge_slopes
 from practica.models.learners.smooth.adaptive_ridge import FREE, Moments, adaptive_ridge
+from practica.models.learners.smooth.screening import screened
 from practica.models.learners.smooth.search import PLAIN
 from practica.models.learners.trees.binning import BinnedFeatures
 from practica.models.learners.trees.boosting import BoostedTrees, CrossEntropy
@@ -23,6 +24,7 @@ from practica.models.learners.trees.tree import Tree
 
 # Held-out loss picks among these: the pseudo-rows that pull a leaf toward its parent.
 SHRINKAGES = (3.0, 10.0, 30.0, 100.0, 300.0)
+DEEP_COLUMNS = 64  # Bounds the time of the deep tree, which searches each at every node.
 MIN_USED = 0.02  # A column that is shrunk further than this only costs time.
 MIN_PENALTY = 1.0  # Keeps a slope finite where a column parts the classes perfectly.
 
@@ -93,7 +95,8 @@ def fit_blend(states: States, present: Ints, loss: CrossEntropy) -> Blend:
     linear, logistic = _logistic(states, present, loss.seen, everything)
     binned, trees = states.binned.of_rows(present), BoostedTrees()
     boosted = softmax(trees.fit(binned, loss, linear, 0), axis=1)[loss.cells]
-    tree, _ = grow_tree(binned, loss.seen, loss.weight, 20, max(10, loss.weight.sum() / 2000))
+    least, features = max(10, loss.weight.sum() / 2000), _leading(states, logistic, trees)
+    tree, _ = grow_tree(binned, loss.seen, loss.weight, 20, least, features=features)
     leaves = tree.leaves(states.matrix)[present]
     seen, counts = tree.totals(leaves, loss.seen), loss.held_out[loss.cells]
 
@@ -110,6 +113,20 @@ def fit_blend(states: States, present: Ints, loss: CrossEntropy) -> Blend:
     return Blend(mix[0] * constant, _Fitted(logistic, trees, tree, in_leaves, mix[1:]))
 
 
+def _leading(states: States, logistic: _Logistic, boosted: BoostedTrees) -> Ints:
+    """The columns that matter most to either of the other models."""
+    width, gaps = states.matrix.shape[1], states.standardiser.gaps
+    source = np.r_[np.arange(width), gaps][logistic.kept[1:] - 1]
+    linear, gains = (
+        np.bincount(source, (logistic.slopes[:, 1:] ** 2).sum(axis=0), width),
+        np.zeros(width),
+    )
+    for tree, _ in boosted.steps:
+        np.add.at(gains, tree.feature[tree.feature >= 0], tree.gain[tree.feature >= 0])
+    importance = sum(one / (one.sum() or 1) for one in (linear, gains))
+    return np.sort(np.argsort(-importance, kind="stable")[:DEEP_COLUMNS])
+
+
 def _design(standardiser: Standardiser, matrix: Floats) -> Columns:
     return Columns.beside(np.ones(len(matrix), np.float32), standardiser.reading(matrix))
 
@@ -121,13 +138,15 @@ def _logistic(
     design = _design(states.standardiser, states.matrix).of_rows(present)
     weight, totals = seen.sum(axis=1), seen.sum(axis=0)
     rows = np.flatnonzero(weight)
+    columns = screened(design.of_rows(rows), seen[rows])
+    design = design.of_columns(columns)
 
     def moments_of(block: slice) -> Moments:
         own = rows[block]
         return Moments.of(design[own], seen[own][:, totals > 0] / weight[own, None], weight[own])
 
     moments = Moments.by_blocks(moments_of, len(rows))
-    fit = adaptive_ridge(replace(moments, squares=totals[totals > 0]), states.group)
+    fit = adaptive_ridge(replace(moments, squares=totals[totals > 0]), states.group[columns])
     shares = (totals + 0.5) / (totals + 0.5).sum()
     curvature = (1 - shares @ shares) / max(len(shares) - 1, 1)
     kept = np.flatnonzero(fit.used > MIN_USED)
@@ -141,4 +160,4 @@ def _logistic(
     slopes = ridge_slopes(x, everything[order], ridge, gram, first)
     scores = np.empty(seen.shape)
     scores[order] = x @ first.T
-    return scores, _Logistic(states.standardiser, kept, slopes)
+    return scores, _Logistic(states.standardiser, columns[kept], slopes)

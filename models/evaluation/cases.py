@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from practica.models.data.arrays import Floats, Ints
-from practica.models.data.encoding import one_hot
 from practica.models.evaluation.comparison import Comparison
 from practica.models.evaluation.estimates import Estimates
 
@@ -33,40 +32,34 @@ def case_values(
     patient = np.unique(policy.practice.data.patient[layout.first], return_inverse=True)[1]
     by_patient = csr_array((np.ones(len(patient)), (patient, np.arange(len(patient)))))
     margin, whole = comparison.margin, np.linalg.norm(by_patient @ comparison.influence)
+    n, episodes = layout.n_episodes, np.bincount(patient)
+    (weight, own), (_, usual) = (_terms(e, rows) for e in (policy, comparison.reference))
+    placed = _marked(layout.episode[rows], n).T
     for grouping, membership in members.items():
-        member = np.zeros((layout.n_episodes, membership.shape[1]))
-        member[layout.episode[rows]] = membership[rows].toarray()
-        (weight, own), (_, usual) = (
-            _terms(e, member, rows) for e in (policy, comparison.reference)
-        )
-        gain = own - usual
-        spread = np.linalg.norm(by_patient @ (gain - gain.mean(axis=0)), axis=0) / len(gain)
+        member = csr_array(placed @ membership[rows])
+        values, gain = (_in_cases(member, *terms.T) for terms in (own, own - usual))
+        value, mean, totals = values.sum(axis=0) / n, gain.sum(axis=0) / n, by_patient @ gain
+        squares = (totals**2).sum(axis=0) - 2 * mean * (episodes @ totals)
+        spread = np.sqrt((squares + mean**2 * (episodes @ episodes)).clip(0)) / n
         # The whole gain's interval allows for more than resampling shows, and so must its parts.
-        widening = margin / (whole / len(gain) or np.inf)
-        matched = by_patient @ (
-            np.column_stack([member, np.ones(len(gain))]) * comparison.extra_weight[:, None]
-        )
+        widening = margin / (whole / n or np.inf)
+        matched = by_patient @ _in_cases(member, comparison.extra_weight, comparison.extra_weight)
         ess = matched.sum(axis=0) ** 2 / ((matched**2).sum(axis=0) + 1e-300)
         spread[((ess < MIN_CASE_ESS) & (spread > 0)) | bool(comparison.shortfall)] = np.nan
-        sizes = [*(by_patient @ _likeliest(member) > 0).sum(axis=0), by_patient.shape[0]]
-        shares = [*(weight @ member / len(gain)), np.nan]
+        likeliest = _likeliest_case(membership[rows])
+        counts = _patients(likeliest, patient[layout.episode[rows]], member.shape[1])
+        sizes, shares = [*counts, len(episodes)], [*(weight @ member / n), np.nan]
         earlier = [EARLIER] if stage > 1 else []
-        for j in [*np.flatnonzero(member.any(axis=0)), *earlier]:
-            mean, half = gain[:, j].mean(), widening * spread[j]
-            parts = (
-                ess[j],
-                shares[j],
-                comparison.scale.sign * own[:, j].mean(),
-                mean,
-                mean - half,
-                mean + half,
-            )
-            table.append((grouping, j, sizes[j], *parts))
+        for j in [*np.flatnonzero(member.sum(axis=0)), *earlier]:
+            gains = mean[j], mean[j] - widening * spread[j], mean[j] + widening * spread[j]
+            own_value = comparison.scale.sign * value[j]
+            table.append((grouping, j, sizes[j], ess[j], shares[j], own_value, *gains))
     return pd.DataFrame(table, columns=list(VALUE_COLUMNS)).astype(VALUE_COLUMNS)
 
 
-def _likeliest(member: Floats) -> Floats:
-    return one_hot(np.where(member.any(axis=1), member.argmax(axis=1), -1), member.shape[1])
+def _in_cases(member: csr_array, later: Floats, earlier: Floats) -> csr_array:
+    """Episodes x cases: each one's part of `later`, and then a column for `earlier`."""
+    return csr_array(hstack([member * later[:, None], csr_array(earlier[:, None])]))
 
 
 def _likeliest_case(member: csr_array) -> Ints:
@@ -74,8 +67,8 @@ def _likeliest_case(member: csr_array) -> Ints:
     return np.asarray(member.indices if certain else member.toarray().argmax(axis=1))
 
 
-def _terms(estimates: Estimates, member: Floats, rows: Ints) -> tuple[Floats, Floats]:
-    """Per episode: its weight on reaching `rows`, and its term in each case and in what is left."""
+def _terms(estimates: Estimates, rows: Ints) -> tuple[Floats, Floats]:
+    """Per episode: its weight on reaching `rows`, and its terms from there on and before."""
     weights, layout, values = (
         estimates.weights,
         estimates.weights.layout,
@@ -91,7 +84,7 @@ def _terms(estimates: Estimates, member: Floats, rows: Ints) -> tuple[Floats, Fl
         later = layout.total(score * (layout.stage >= stage))
         later[layout.episode[rows]] += weight[layout.episode[rows]] * values[rows]
     whole = estimates.residuals.start * weights.size + layout.total(estimates.value.score)
-    return weight, np.column_stack([member * later[:, None], whole - later])
+    return weight, np.column_stack([later, whole - later])
 
 
 def case_actions(

@@ -292,7 +292,7 @@ def evaluate(
         case_actions=stack(lambda c: case_actions(c, members, episodes.actions)),
         contrasts=_frame(contrasted, CONTRAST_COLUMNS),
         curves=stack(curve if isinstance(definition, Risk) else lambda c: no_curve),
-        mortality=mortality(models, followed, chosen, overall),
+        mortality=mortality(models, practice.data, followed, chosen, overall),
         adoption=_frame(itertools.chain(*by_adoption), ADOPTION_COLUMNS),
         thresholds=_frame(varied, THRESHOLD_COLUMNS),
         spared=spared,

@@ -1,7 +1,6 @@
 """The one path from episodes to a policy's value, for evaluation and for searches alike."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,7 +17,7 @@ from practica.models.evaluation.q_providers import PooledTrees, Provide, QProvid
 from practica.models.evaluation.residuals import Residuals
 from practica.models.evaluation.sensitivity import WeightedValue
 from practica.models.evaluation.stage_regression import stage_mean
-from practica.models.evaluation.transitions import Targets
+from practica.models.evaluation.transitions import Targets, Transitions
 from practica.models.learners.progress import between
 from practica.models.policies.shares import Shares
 
@@ -89,13 +88,11 @@ class FittedModels:
         if z_score(errors[0] - errors[1]) < CLEARLY_BETTER_Z:
             self.provide, self.q = plain, means
 
-    def for_reward(self, reward: Floats, provide: Provide | None = None) -> "FittedModels":
-        """The same weights, with Q for another reward on the same rows."""
-        other, data = copy(self), self.practice.data
-        data = replace(data, follow_up=replace(data.follow_up, reward=reward))
-        other.practice = replace(self.practice, data=data)
-        other.q = other._fit_q(provide or self.provide)
-        return other
+    def refit_q(self, data: Transitions, provide: Provide | None = None) -> None:
+        """For another reward or other features on the same rows. Only one Q is held at a time."""
+        del self.q
+        self.practice = replace(self.practice, data=data)
+        self.q = self._fit_q(provide or self.provide)
 
     def candidates(
         self, targets: Sequence[Shares], estimators: Mapping[str, Any] | None = None

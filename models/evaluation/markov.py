@@ -4,7 +4,6 @@ It holds only if the present state says all that matters about the past, so that
 """
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +16,6 @@ from practica.models.evaluation.diagnostics import z_score
 from practica.models.evaluation.estimates import Estimates
 from practica.models.evaluation.estimators.catalogue import ESTIMATORS, PRIMARY
 from practica.models.evaluation.fitted_models import Candidate
-from practica.models.evaluation.fitted_q import CrossFittedQ
 from practica.models.evaluation.inference import verdict
 from practica.models.evaluation.marginal_weights import (
     GivenState,
@@ -60,17 +58,22 @@ def markov_estimates(
 ) -> dict[str, dict[str, Any] | str]:
     """For each policy that departs from practice, its row of values, or why that is withheld.
 
-    `past` marks the features that are left out of the present state.
+    `past` marks the features that are left out of the present state. Q is refitted without them.
     """
     acting = [name for name in targets if results[name].policy.target.any()]
     if models.practice.data.follow_up.layout.n_stages < 2 or not acting:
         return {}
     with between(0, 0.5):
-        models, usual = _on_the_present(models, past), results[CURRENT_PRACTICE].policy
+        if past.any():
+            # A Q that saw the past would absorb the very effects that the test looks for.
+            data = models.practice.data
+            models.refit_q(
+                replace(data, matrix=data.matrix.of_columns(~past), terms=None), PooledTrees
+            )
         today, *fitted = models.candidates([targets[name] for name in (CURRENT_PRACTICE, *acting)])
     practice, present = models.practice, Present(models.practice.data)
     rows = chosen[practice.data.follow_up.layout.episode]
-    needed = {PRIMARY: ESTIMATORS[PRIMARY]}
+    needed, usual = {PRIMARY: ESTIMATORS[PRIMARY]}, results[CURRENT_PRACTICE].policy
     usual = Estimates(usual.practice, today.select(chosen, rows), usual.boot, needed)
 
     def answer(k: int) -> dict[str, Any] | str:
@@ -96,17 +99,6 @@ def markov_estimates(
 
     with between(0.5, 1):
         return dict(zip(acting, each_here(answer, range(len(acting))), strict=True))
-
-
-def _on_the_present(models: TargetModels, past: Bools) -> TargetModels:
-    """A Q that saw the past would absorb the very effects that the test looks for."""
-    if not past.any():
-        return models
-    other, practice = copy(models), models.practice
-    data = replace(practice.data, matrix=practice.data.matrix.of_columns(~past), terms=None)
-    other.practice = replace(practice, data=data)
-    other.q = CrossFittedQ(data, practice.fold, PooledTrees, practice.propensity)
-    return other
 
 
 def _history_matters(practice: Practice, candidate: Candidate, given: GivenState) -> bool:

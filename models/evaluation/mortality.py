@@ -14,6 +14,7 @@ from practica.models.evaluation.estimates import Estimates
 from practica.models.evaluation.estimators.catalogue import ESTIMATORS, PRIMARY
 from practica.models.evaluation.fitted_models import FittedModels
 from practica.models.evaluation.q_providers import Provide, QProvider
+from practica.models.evaluation.transitions import Transitions
 from practica.models.policies.shares import Shares
 from practica.names import CURRENT_PRACTICE
 
@@ -29,23 +30,24 @@ RISK = Scale(-1.0, 0.0, 1.0)
 
 def mortality(
     models: FittedModels,
+    data: Transitions,
     targets: Mapping[str, Shares],
     chosen: Bools,
     results: Mapping[str, Comparison],
 ) -> pd.DataFrame:
-    """Deaths are valued as the outcome is, on the same weights and resamples."""
-    follow_up, table = models.practice.data.follow_up, []
+    """Deaths are valued as the outcome is, on the same weights and resamples. It refits Q."""
+    follow_up, table = data.follow_up, []
     fatal, dead_for = follow_up.fatal, follow_up.dead_for
 
     def valued(reward: Floats, provide: Provide | None = None) -> dict[str, Difference]:
-        other = models.for_reward(reward, provide)
+        models.refit_q(replace(data, follow_up=replace(follow_up, reward=reward)), provide)
         part, rows = results[CURRENT_PRACTICE].policy.practice, chosen[follow_up.layout.episode]
         counted = replace(part.data.follow_up, reward=reward[rows], scale=RISK, borrowed=None)
         part = replace(part, data=replace(part.data, follow_up=counted))
         boot, needed = results[CURRENT_PRACTICE].policy.boot, ("wpdis", PRIMARY)
         found = {
             name: Estimates(part, c.select(chosen, rows), boot, {n: ESTIMATORS[n] for n in needed})
-            for name, c in zip(targets, other.candidates(list(targets.values())), strict=True)
+            for name, c in zip(targets, models.candidates(list(targets.values())), strict=True)
         }
         usual = found[CURRENT_PRACTICE]
         return {

@@ -24,6 +24,7 @@ from practica.models.learners.smooth.adaptive_ridge import (
     adaptive_ridge,
     with_penalty,
 )
+from practica.models.learners.smooth.screening import screened
 from practica.models.learners.smooth.search import BY_ACTION, CURVE, FOUND, PLAIN
 from practica.models.learners.trees.binning import BinnedFeatures
 from practica.models.learners.trees.boosting import BoostedTrees
@@ -210,19 +211,22 @@ class _Sample:
         bearing = np.abs(np.hstack([goal.astype(np.float32) @ x for x in features.strips()]))
         own = self.inputs.ranking(bearing)[: min(ACTION_SLOPES, len(goal) // 20) // n_actions]
 
+        kept = screened(features, goal[:, None])
+
         def moments_of(rows: slice) -> Moments:
             x, given = features[rows], one_hot(action[rows], n_actions)
             sloped = (given[:, :, None] * x[:, None, own]).reshape(len(x), -1)
-            design = np.vstack([np.ones((1, len(x)), np.float32), x.T, given.T, sloped.T]).T
+            design = np.vstack([np.ones((1, len(x)), np.float32), x.T[kept], given.T, sloped.T]).T
             return Moments.of(design, goal[rows, None])
 
         shared = np.where(groups == BY_ACTION, FOUND, groups)
         by_action = BY_ACTION + np.tile(groups[own] == BY_ACTION, n_actions)
-        group = np.r_[FREE, shared, np.full(n_actions, BY_ACTION + 2), by_action]
+        group = np.r_[FREE, shared[kept], np.full(n_actions, BY_ACTION + 2), by_action]
         moments = Moments.by_blocks(moments_of, len(goal))
         penalty = adaptive_ridge(moments, group).penalty / UNDERSMOOTHING
         slopes = with_penalty(moments, penalty).slopes[:, 0].astype(np.float32)
-        base, common, means, extra = np.split(slopes, np.cumsum([1, len(groups), n_actions]))
+        common = np.zeros(len(groups), np.float32)
+        base, common[kept], means, extra = np.split(slopes, np.cumsum([1, len(kept), n_actions]))
         return _Smooth(base + means, common, own, extra.reshape(n_actions, len(own)))
 
 

@@ -15,6 +15,7 @@ from practica.models.evaluation.calendar_time import TIMES
 from practica.models.evaluation.empty_regions import Region
 from practica.models.evaluation.untreated import Limit
 from practica.models.learners.smooth.adaptive_ridge import Moments, solved
+from practica.models.learners.smooth.screening import screened
 from practica.models.learners.smooth.terms import BINS as FINE_BINS
 from practica.models.learners.smooth.terms import Axis, Term
 from practica.models.learners.trees.binning import BinnedFeatures
@@ -59,11 +60,14 @@ class UntreatedSearch:
         self.habits = {"previous_action", *(name for name in levels if levels[name] > MANY_LEVELS)}
         self.plain, self.given = standardised(matrix), one_hot(action, action.max(initial=0) + 1)
         lines = Columns.beside(np.ones(len(action), np.float32), self.plain)
+        kept = screened(lines, self.given)
+        lines = lines.of_columns(kept)
         whole = self._moments(lines, np.arange(len(action)))
         slopes = self._solved(whole.gram, np.ones(lines.shape[1], bool), whole.cross)
         self.chance = by_blocks(lambda rows: lines[rows] @ slopes.astype(np.float32), len(action))
         lengths = np.sqrt(whole.gram.diagonal()[1:, None]) + 1e-6
-        self.bearing = (np.abs(whole.cross[1:]) / lengths)[: self.width]  # Columns x actions.
+        self.bearing = np.zeros((self.plain.shape[1], self.given.shape[1]))
+        self.bearing[kept[1:] - 1] = np.abs(whole.cross[1:]) / lengths
         strongest = np.argsort(-np.abs(slopes[1:] * lengths).max(axis=1), kind="stable")
         lines = lines.of_columns(np.r_[0, 1 + np.sort(strongest[:REGRESSED_COLUMNS])])
         self.design = Columns.beside(lines, term_values)
@@ -113,7 +117,7 @@ class UntreatedSearch:
         gaps = empty_regions.gaps(self.ordered, own, least)
         del own
         yield from ((region, least) for region in gaps)
-        columns = np.argsort(-self.bearing[:, action], kind="stable")[:PAIRED_COLUMNS]
+        columns = np.argsort(-self.bearing[: self.width, action], kind="stable")[:PAIRED_COLUMNS]
         least, chance = needed(2 * BINS * len(columns) ** 2), self.chance[:, action].clip(0, 1)
         # The linear model has bent toward an empty region, so it expects too few there.
         bins, unmet = self.coarse.bins, chance * ~covered

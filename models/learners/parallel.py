@@ -1,8 +1,10 @@
 """Where independent pieces of a job run: here by default, or on whatever a caller provides."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from practica.models.learners.progress import counted
@@ -42,11 +44,18 @@ def run_alone(work: Callable[[], Result], uses_torch: bool) -> Result:
     Jobs fill the cores between them, and sums then do not depend on how many there are.
     """
     import scipy.linalg  # noqa: F401  Its library must be loaded before it can be limited.
-    from threadpoolctl import threadpool_limits
 
     if uses_torch:
         import torch
 
         torch.set_num_threads(1)
-    threadpool_limits(1)
+    _libraries(len(sys.modules)).limit(limits=1)
     return work()
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> Any:
+    """Finding them is slow, and they change only when more `modules` are imported."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,7 +1,6 @@
 """What a policy gives at every decision when followed in full, as the files of its step."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
 
 # The distinct probabilities, and versions x decisions that point into them; or else a shift.
 ANSWER_FILES = TABLE, INDEX, MOVES = "probabilities.npy", "index.npy", "moves.npy"
-ASKED_TOGETHER = 50_000  # Decisions, which bounds the memory that a policy takes to answer.
 
 
 def answers_of(step: str) -> dict[str, Output]:
@@ -26,15 +24,15 @@ def answer_files(
     answer: Callable[[Any, slice], Any], versions: list[Any], store: FeatureStore
 ) -> dict[str, Any]:
     """`answer` takes a version of the policy, and the rows of some whole episodes."""
+    from practica.models.data.blocks import whole_episodes
     from practica.models.policies.moves import Moves
     from practica.models.policies.shares import Shares
 
-    starts = np.flatnonzero(store.history["stage"] == 1)
-    cuts = starts[np.unique(starts // ASKED_TOGETHER, return_index=True)[1]]
+    blocks = whole_episodes(np.flatnonzero(store.history["stage"] == 1), len(store.history))
     tables, indices, moves, count = [], [], [], 0
     for version in versions:
-        for start, end in pairwise([*cuts, len(store.history)]):
-            if isinstance(given := answer(version, slice(start, end)), Moves):
+        for rows in blocks:
+            if isinstance(given := answer(version, rows), Moves):
                 moves.append(given.to.astype(np.uint8))
                 continue
             shares = Shares.of(np.asarray(given, np.float32))

@@ -18,6 +18,7 @@ from practica.models.learners.smooth.terms import FOLD, KNOTS, LINE, SCORE, SQUA
 # These bound the time of a search: its rows, the columns that it may bend, those that it may join
 # into ratios, the targets that it looks at, its rounds, and the length of each shortlist.
 ROWS, COLUMNS, JOINED, TARGETS, ROUNDS, SHORTLIST = 10_000, 48, 7, 3, 6, 8
+LINES = 600  # And the columns whose straight lines are taken off first.
 MIN_ROWS = 150  # Fewer cannot show a shape, only invent one.
 TRIES = 3000  # A term must explain more than the luckiest of so many idle ones would.
 MIN_USED = 0.25  # A curve that the ridge shrinks below this is not worth a column.
@@ -83,12 +84,15 @@ def _whitened(task: Task) -> Floats:
 
 class _Search:
     def __init__(self, matrix: Floats, patient: Ints, tasks: list[Task]) -> None:
-        self.matrix, self.plain = matrix, standardised(matrix)[:]
+        self.matrix, plain = matrix, standardised(matrix)
         index = np.unique(patient, return_inverse=True)[1]
         self.by_patient = csr_array(
             (np.ones(len(index), np.float32), (index, np.arange(len(index))))
         )
-        self.columns = self._promising(np.hstack([task.targets for task in tasks]))
+        bearing = _bearing(plain, np.hstack([task.targets for task in tasks]))
+        self.columns = np.sort(np.argsort(-bearing[: matrix.shape[1]], kind="stable")[:COLUMNS])
+        kept = np.union1d(self.columns, np.argsort(-bearing, kind="stable")[:LINES])
+        self.plain, self.places = plain[:, kept], kept.searchsorted(self.columns)
         self.axes = axes = Axes([Axis((int(j),)) for j in self.columns], matrix)
         self.continuous = np.flatnonzero(axes.steps > 3)
         alike = (axes.curves[:, SCORE] * axes.curves[:, LINE] * axes.counts).sum(axis=1)
@@ -98,14 +102,6 @@ class _Search:
         self.curve_axis, self.used = np.array([j for j, _ in kinds], int), np.zeros(len(kinds))
         self.curve_group = np.array([BY_ACTION + 1 + (k == SCORE) for _, k in kinds], int)
         self.found: list[Term] = []
-
-    def _promising(self, targets: Floats) -> Ints:
-        own = self.plain[:, : self.matrix.shape[1]]
-        bearing = np.zeros(own.shape[1])
-        for shape in (own, np.abs(own)):
-            strength = np.abs(targets.T @ shape).max(axis=0) / (shape.std(axis=0) + 1e-3)
-            bearing = np.maximum(bearing, strength)
-        return np.sort(np.argsort(-bearing, kind="stable")[:COLUMNS])
 
     def explain(self, task: Task) -> None:
         action = np.full(len(self.matrix), -1) if task.action is None else task.action
@@ -173,12 +169,12 @@ class _Search:
     def _joined(self, fit: Ridge, curves: slice, residuals: Floats) -> Axes | None:
         """A ratio that matters makes both of its columns matter."""
         squares = (fit.slopes**2).sum(axis=1)
-        bearing = squares[1 + self.columns]
+        bearing = squares[1 + self.places]
         bearing += np.bincount(self.curve_axis, squares[curves], len(bearing))
         leading = self.continuous[np.argsort(-bearing[self.continuous], kind="stable")[:JOINED]]
         axes = candidates.joined_axes(self.matrix, self.columns[leading].tolist())
-        columns = self.columns[self.continuous]
-        for pair in candidates.close_pairs(self.plain[:, columns], residuals, TARGETS):
+        columns, places = self.columns[self.continuous], self.places[self.continuous]
+        for pair in candidates.close_pairs(self.plain[:, places], residuals, TARGETS):
             axes += candidates.joined_axes(self.matrix, columns[pair].tolist())
         return Axes(axes, self.matrix) if axes else None
 
@@ -188,7 +184,7 @@ class _Search:
         if bending.sum() < 3:
             return []
         others = fit.slopes[:, 0].astype(np.float32)
-        others[1 + self.columns[bending]] = 0
+        others[1 + self.places[bending]] = 0
         others[curves][bending[self.curve_axis]] = 0
         target = task.targets[:, 0] - design @ others
         target = (target - target[task.usable].mean()) * task.usable
@@ -201,9 +197,9 @@ class _Search:
         plain = [k for k, term in enumerate(added) if term.action < 0 and not term.scored]
         parts = [self.axes.curve(j, LINE) for j in range(len(self.columns))]
         parts += self.curves + [added[k] for k in plain]
-        place = np.r_[1 + self.columns, curves, last + np.array(plain, int)]
+        place = np.r_[1 + self.places, curves, last + np.array(plain, int)]
         slopes = fit.slopes[place]
-        slopes[: len(self.columns)] *= self.plain[:, self.columns].std(axis=0)[:, None]
+        slopes[: len(self.columns)] *= self.plain[:, self.places].std(axis=0)[:, None]
         leading = slopes @ np.linalg.svd(slopes, full_matrices=False)[2][0]
         axes = candidates.scores(parts, leading, fit.used[place])
         return Axes(axes, self.matrix) if axes else None
@@ -231,6 +227,15 @@ class _Search:
             residuals = residuals - np.outer(unit, unit @ residuals)
             columns = columns - np.outer(unit, unit @ columns)
         return chosen
+
+
+def _bearing(plain: Columns, targets: Floats) -> Floats:
+    """How far each column, or its distance from its mean, goes with any of the targets."""
+
+    def strength(shape: Floats) -> Floats:
+        return np.asarray(np.abs(targets.T @ shape).max(axis=0) / (shape.std(axis=0) + 1e-3))
+
+    return np.hstack([np.maximum(strength(own), strength(np.abs(own))) for own in plain.strips()])
 
 
 def _columns(terms: list[Term], action: Ints) -> Floats:
