@@ -72,4 +72,4 @@ def test_a_learning_sample_is_of_whole_patients_and_grows_as_a_root():
     assert set(np.bincount(patient[rows])) == {0, 10}
     # Rare rows are all kept, and so are enough patients of a study with few.
     assert len(learning_rows(patient, np.arange(len(patient)) % 20 == 0)) == len(patient) // 20
-    assert len(learning_rows(patient // 30)) == 300 * LEAST_PATIENTS
+    assert len(learning_rows(patient // 20)) == 200 * LEAST_PATIENTS
