@@ -45,7 +45,7 @@ def visits(folder: Path, patients: int) -> tuple[dict[str, object], Tables]:
     table["score"] = table["u"] * (table["drug"] == "B") + rng.normal(size=len(rows))
     folder.mkdir(parents=True, exist_ok=True)
     table.to_csv(folder / "visits.csv", index=False)
-    source = {"kind": "visits", "path": "visits.csv", "patient": "patient_id", "time": "date"}
+    source = {"kind": "visits", "patient": "patient_id", "time": "date"}
     return source | {"action": "drug", "reward": "score", "covariates": names}, {"visits": table}
 
 
@@ -70,7 +70,8 @@ def command(*arguments: object) -> None:
 def measure(
     folder: Path, make: Callable[[Path, int], tuple[dict[str, object], Tables]]
 ) -> Iterator[tuple[str, list[tuple[float, float]]]]:
-    source, tables = make(folder, TRAINED)
+    source, tables = make(folder / "data", TRAINED)
+    source["path"] = "data"
     (folder / "study.yaml").write_text(yaml.safe_dump({"name": "advice", "source": source}))
     (folder / "one").mkdir(exist_ok=True)
     for name, table in of_patient(tables, 0).items():

@@ -45,6 +45,8 @@ class PreparedModels:
         self.project, self.db = project, connect()
         self.statements: list[Statement] = []
         self._prepared: dict[str, str] = {}
+        ((self._threads,),) = self.db.execute("select current_setting('threads')").fetchall()
+        self._few = True
         self.db.execute(
             f"set temp_directory = {literal(scratch / 'spill')};"
             f"set allowed_directories = [{literal(scratch)}, {literal(PROJECT / 'seeds')}];"
@@ -87,6 +89,8 @@ class PreparedModels:
     def built(self, staged: Mapping[str, Path]) -> Iterator["PreparedModels"]:
         """Meanwhile the tables hold these rows. Afterwards nothing is left of them."""
         self._few = sum(parquet.read_metadata(f).num_rows for f in staged.values()) <= FEW_ROWS
+        # On a few rows, threads would only wait for each other.
+        self.db.execute(f"set threads = {1 if self._few else self._threads}")
         self.db.begin()
         try:
             for name, file in staged.items():

@@ -78,7 +78,8 @@ class StoredPolicy:
         text = pd.Series("" if own is None else own, range(len(states)), dtype="str")
         forbidden = forbidden_actions(self.settings["contraindications"], self.actions, states)
         for action, rows in zip(self.actions, forbidden.T, strict=True):
-            text[rows] += f"; {action} is contraindicated"
+            if rows.any():
+                text[rows] += f"; {action} is contraindicated"
         for group, rows in zip(self.spared, self._in_spared(states), strict=True):
             text[rows] += f"; {self.actions[group.action]} is never given where {group}"
         after = states["stage"].to_numpy() > (self.limits.stages or np.inf)

@@ -42,7 +42,8 @@ def _spelt_like_codes(distinct: np.typing.NDArray[np.float64]) -> list[float]:
 
 
 def may_hold_codes(values: pd.Series) -> bool:
-    return bool(_spelt_like_codes(values[np.isfinite(values)].unique()))
+    distinct = values.unique()
+    return bool(_spelt_like_codes(distinct[np.isfinite(distinct)]))
 
 
 def coded_numbers(values: pd.Series, short: bool = True) -> list[float]:
@@ -122,11 +123,12 @@ def never(times: pd.Series) -> pd.Series:
 
 def placeholders(times: pd.Series) -> pd.Series:
     """Which stand for a day that is unknown or has not come."""
-    days = times.dt.normalize()
-    found = days.isin(pd.to_datetime(PLACEHOLDERS)) | (days.dt.year < FIRST_YEAR) | never(days)
-    doubtful = days.isin(pd.to_datetime(EPOCHS))
-    others = days[~found & ~doubtful]
-    for day in days[doubtful].unique():
-        if (others - day).abs().min() > pd.Timedelta(days=10 * 365):
+    days = times.to_numpy("datetime64[us]").astype("datetime64[D]")
+    found = np.isin(days, np.array(PLACEHOLDERS, days.dtype)) | never(times).to_numpy()
+    found |= days < np.datetime64(f"{FIRST_YEAR}-01-01")
+    doubtful = np.isin(days, np.array(EPOCHS, days.dtype))
+    others = days[~found & ~doubtful & ~np.isnat(days)]
+    for day in np.unique(days[doubtful]):
+        if len(others) and np.abs(others - day).min() > np.timedelta64(10 * 365, "D"):
             found |= days == day
-    return found
+    return pd.Series(found, times.index)

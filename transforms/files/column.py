@@ -9,12 +9,18 @@ import numpy as np
 import pandas as pd
 
 from practica.errors import InputError
-from practica.transforms.files.blanks import NO_VALUE, PADDING, without_blanks
+from practica.transforms.files.blanks import (
+    NO_VALUE,
+    PADDING,
+    Rows,
+    spelt_as,
+    without,
+    without_blanks,
+)
 from practica.transforms.files.codes import coded_numbers
 from practica.transforms.files.numbers import NumberReadings, as_text, distinct_texts, numbers_among
 from practica.transforms.files.settings import FileSettings
 
-Rows = np.typing.NDArray[np.bool_]
 ZERO_FRACTION = r"[.,](?:0{1,2}|0{4,})$"  # Three zeros may be thousands.
 ZERO_LED = r"0\d{2,}(?:\.\d+)?"  # A quantity may well be padded to two digits.
 TOO_LONG = r"\d{16,}"  # For a floating-point number to keep it.
@@ -61,7 +67,7 @@ class Column:
         """The distinct texts, missing where the study lists that very spelling."""
         declared = {text.strip(PADDING).lower() for text in self.declared("missing")}
         texts = self._distinct[1]
-        return texts.mask(texts.str.lower().isin(declared))
+        return without(texts, spelt_as(texts, declared)) if declared else texts
 
     @cached_property
     def texts(self) -> pd.Series:
@@ -75,18 +81,21 @@ class Column:
     @cached_property
     def filled(self) -> pd.Series:
         """The distinct texts, if they are to be numbers or dates."""
-        return self.texts.mask(self.texts.str.lower().isin(NO_VALUE))
+        return without(self.texts, spelt_as(self.texts, NO_VALUE))
 
     @cached_property
     def readings(self) -> NumberReadings:
         """Of the texts before any is missing by its number, which needs the decimal mark."""
-        return NumberReadings(self._spelt.str.lower().replace(TRUTH))
+        texts = self._spelt.str.lower()
+        return NumberReadings(
+            texts.replace(TRUTH) if spelt_as(texts, TRUTH.keys()).any() else texts
+        )
 
     def declared(self, setting: str) -> list[str]:
         return self.settings.declared(setting, self.name)
 
     def expand(self, distinct: pd.Series) -> pd.Series:
-        return distinct.iloc[self.codes].reset_index(drop=True)
+        return pd.Series(distinct.array.take(self.codes), name=distinct.name, copy=False)
 
     def mostly(self, fits: pd.Series) -> bool:
         """Whether most filled rows have one of these distinct texts."""
@@ -169,7 +178,8 @@ class Column:
                     "source.missing, or list the column under source.categorical.",
                 )
             numbers = self.expand(readings.values(self._decimal_mark(readings)))
-        return numbers.mask(numbers.isin(numbers_among(self.declared("missing"))))
+        declared = numbers_among(self.declared("missing"))
+        return numbers.mask(numbers.isin(declared)) if declared else numbers
 
     def _decimal_mark(self, readings: NumberReadings) -> str:
         if self.settings.decimal or not readings.ambiguous.any():

@@ -34,12 +34,16 @@ class DateReadings:
     def __init__(self, texts: pd.Series) -> None:
         plain = texts.str.fullmatch(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?")
         iso = pd.to_datetime(texts.where(plain), format="ISO8601", errors="coerce").dt.as_unit("us")
+        self.timed = texts.str.contains(r"\d:\d\d")
+        if (plain | (texts == "")).all():
+            self.under = dict.fromkeys(ORDERS, iso)
+            self.offsets = pd.Series(pd.NaT, texts.index, dtype="timedelta64[us]")
+            return
         others = texts[~plain & ~texts.str.fullmatch(r"\d*[.,]?\d*")].str.lower()
         others = others.str.replace(r"(\d)(?:st|nd|rd|th)\b", r"\1", regex=True)
         parts = others.str.extract(_DATE).dropna(subset="a")
         self.under = dict.fromkeys(ORDERS, iso) if parts.empty else _under_each(parts, iso)
         self.offsets = _offsets(parts).reindex(texts.index)
-        self.timed = texts.str.contains(r"\d:\d\d")
 
 
 def _under_each(parts: pd.DataFrame, known: pd.Series) -> dict[str, pd.Series]:

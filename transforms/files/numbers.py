@@ -4,6 +4,8 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 
 def _pattern(mark: str, group: str) -> str:
@@ -18,12 +20,14 @@ class NumberReadings:
     """What some distinct texts would mean under each decimal mark."""
 
     def __init__(self, texts: pd.Series) -> None:
+        cells = pa.array(texts.array, pa.large_string(), from_pandas=True)
         for odd, plain in _TYPOGRAPHY.items():
-            texts = texts.str.replace(odd, plain)
-        self.point = _read(texts, ".", ",")
-        self.comma = _read(texts, ",", ".")
-        self.readable = self.point.notna() | self.comma.notna()
-        self.ambiguous = self.point.notna() & self.comma.notna() & (self.point != self.comma)
+            cells = pc.replace_substring(cells, odd, plain)
+        point, comma = _read(cells, ".", ","), _read(cells, ",", ".")
+        unread = np.isnan(point), np.isnan(comma)
+        self.point, self.comma = pd.Series(point, texts.index), pd.Series(comma, texts.index)
+        self.readable = pd.Series(~(unread[0] & unread[1]), texts.index)
+        self.ambiguous = pd.Series(~(unread[0] | unread[1]) & (point != comma), texts.index)
 
     @property
     def marks(self) -> set[str]:
@@ -35,10 +39,12 @@ class NumberReadings:
         return self.point.fillna(self.comma) if mark == "." else self.comma.fillna(self.point)
 
 
-def _read(texts: pd.Series, mark: str, group: str) -> pd.Series:
-    fits = texts.where(texts.str.fullmatch(_pattern(mark, group)))
-    digits = fits.str.replace(f"[{group} '+]", "", regex=True).str.replace(mark, ".")
-    return digits.astype("double[pyarrow]").astype("float64")
+def _read(cells: pa.Array, mark: str, group: str) -> np.typing.NDArray[np.float64]:
+    fits = pc.match_substring_regex(cells, f"^(?:{_pattern(mark, group)})$")
+    if not pc.any(fits).as_py():
+        return np.full(len(cells), np.nan)
+    digits = pc.replace_substring_regex(pc.if_else(fits, cells, None), f"[{group} '+]", "")
+    return np.array(pc.replace_substring(digits, mark, ".").cast(pa.float64()))
 
 
 def numbers_among(texts: list[str]) -> list[float]:

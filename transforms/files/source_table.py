@@ -80,16 +80,19 @@ class SourceTable:
     def actions(self, *names: str) -> list[pd.Series]:
         """Labels after `relabel`, checked together since they form one set of actions."""
         columns = [self.labels(name).replace(self.settings.relabel) for name in names]
-        distinct = pd.concat(columns).dropna().drop_duplicates().sort_values()
+        distinct = sorted({label for column in columns for label in column.dropna().unique()})
         where = f"In {self.name}, column '{names[0]}'"
         if len(distinct) > MAX_ACTIONS:
             raise InputError(
                 f"{where} has {len(distinct):,} different actions; {MAX_ACTIONS} is the limit. "
                 "Group them with source.relabel, or bin doses with a source of kind events."
             )
-        for _, alike in distinct.groupby(distinct.str.casefold()):
+        spellings: dict[str, list[str]] = {}
+        for label in distinct:
+            spellings.setdefault(label.casefold(), []).append(label)
+        for _, alike in sorted(spellings.items()):
             if len(alike) > 1:
-                a, b = alike.iloc[:2]
+                a, b = alike[:2]
                 problem = (
                     f"{where} has both '{a}' and '{b}'. Merge them, or name them apart, with "
                     f"source.relabel, such as {{'{b}': '{a}'}}."
@@ -179,7 +182,7 @@ class SourceTable:
         if key in self.readings:
             return self.readings[key].copy(deep=False)
         refused = np.zeros(len(self.frame), bool)
-        values = pd.Series(None, self.frame.index, "str" if role in ("id", "label") else float)
+        values = None
         for _ in range(MOST_PROBLEMS):
             try:
                 column = self._column(name, role)
@@ -192,6 +195,8 @@ class SourceTable:
                 if not isinstance(error, CellError):
                     break
                 refused |= error.rows
+        if values is None:
+            values = pd.Series(None, self.frame.index, "str" if role in ("id", "label") else float)
         self.readings[key] = values
         return values.copy(deep=False)
 
@@ -240,6 +245,9 @@ def _stop_or_note(error: InputError, column: str) -> None:
 
 def require_same_ids(ids: Mapping[str, pd.Series]) -> None:
     """Refuse tables whose patient ids match only once leading zeros or capitals are dropped."""
+    written = {one for values in ids.values() for one in values.dropna().unique().tolist()}
+    if len({one.lstrip("0").casefold() for one in written}) == len(written):
+        return
     distinct = pd.concat(
         {table: values.dropna().drop_duplicates() for table, values in ids.items()}
     )

@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from practica.transforms.files.blanks import without
 from practica.transforms.files.clock import on_clock
 from practica.transforms.files.codes import never, placeholders
 from practica.transforms.files.column import Column
@@ -32,13 +34,12 @@ def read_times(column: Column, as_time: bool) -> Times | None:
     With `as_time` the column is known to hold times, so digits need less to pass for dates.
     """
     cells = column.cells
-    nowhere = pd.Series(False, cells.index)
     if cells.dtype.kind == "M":
         written = cells.dt.tz_localize(None).dt.as_unit("us")
         utc = cells.dt.tz_convert(None).dt.as_unit("us") if cells.dt.tz else pd.NaT
-        return _settle(column, written, written - utc, nowhere, as_time)
+        return _settle(column, written, written - utc, False, as_time)
     named = bool(NAMED_A_DATE.search(column.name))
-    if cells.dtype.kind in "biuf" and not (named or as_time or (cells > 1e6).any()):
+    if cells.dtype.kind in "biuf" and not (named or as_time or (cells.array > 1e6).any()):
         return None
     texts = column.filled
     if texts.isna().all():
@@ -47,7 +48,7 @@ def read_times(column: Column, as_time: bool) -> Times | None:
         if column.settings.lists("numeric", column.name):
             return None
         if named and (serial := _spreadsheet_days(column)) is not None:
-            return _settle(column, serial, serial - pd.NaT, nowhere, as_time)
+            return _settle(column, serial, serial - pd.NaT, False, as_time)
         if (texts := _digits_as_dates(column, as_time, named)) is None:
             return None
     readings = DateReadings(texts.fillna(""))
@@ -96,11 +97,13 @@ def _digits_as_dates(column: Column, as_time: bool, named: bool) -> pd.Series | 
 def _in_one_order(column: Column, readings: DateReadings) -> pd.Series:
     present, stated = column.filled.notna(), column.settings.date_order
     under = {stated: readings.under[stated]} if stated else readings.under
-    best = max(under.values(), key=lambda dates: dates.notna().sum())
+    best = max(under.values(), key=lambda dates: dates.count())
     if (unreadable := present & best.isna()).any():
         problem = "is not a date, or has another order of day and month than the rest. "
         fix = "Write it as 2024-03-31, or list it under source.missing."
         raise column.refuse(column.expand(unreadable), problem + fix)
+    if all(dates is best for dates in under.values()):
+        return best
     fitting = {order: dates for order, dates in under.items() if dates[present].notna().all()}
     for dates in fitting.values():
         if (differs := present & (dates != best)).any():
@@ -111,7 +114,7 @@ def _in_one_order(column: Column, readings: DateReadings) -> pd.Series:
 
 
 def _settle(
-    column: Column, written: pd.Series, offsets: pd.Series, untimed: pd.Series, as_time: bool
+    column: Column, written: pd.Series, offsets: pd.Series, untimed: pd.Series | bool, as_time: bool
 ) -> Times:
     written = _without_placeholders(column, written, as_time)
     zone, carried = column.settings.timezone, offsets.notna() & written.notna()
@@ -131,12 +134,15 @@ def _settle(
 
 
 def _all_midnight(times: pd.Series) -> bool:
-    return bool((times == times.dt.normalize())[times.notna()].all())
+    moments = times.to_numpy()
+    return bool(((moments == moments.astype("datetime64[D]")) | np.isnat(moments)).all())
 
 
 def _without_placeholders(column: Column, times: pd.Series, as_time: bool) -> pd.Series:
-    times = times.mask(_among(times, column, "missing"))
-    found = placeholders(times) & ~_among(times, column, "real")
+    times = without(times, _among(times, column, "missing").to_numpy())
+    if not (found := placeholders(times)).any():
+        return times
+    found &= ~_among(times, column, "real")
     # As the time of a death or of a drug's end, 9999-12-31 can only mean that it has not come.
     if as_time and (open_ended := found & never(times)).any():
         file, _ = column.place(int(open_ended.argmax()))
