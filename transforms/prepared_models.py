@@ -1,4 +1,4 @@
-"""dbt's models as prepared statements in memory, to be run again and again on new rows."""
+"""dbt's models as statements on tables in memory, to be run again and again on new rows."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,22 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from pyarrow import parquet
 
 from practica.transforms.database import connect, literal
 from practica.transforms.dbt_project import PROJECT, DbtProject
 from practica.transforms.model_errors import failed_model, failed_test
 from practica.transforms.rendering import Renderer
 
-# Up to so many staged rows, planning takes longer than running. Beyond, a plan needs their number.
-FEW_ROWS = 2000
-
 
 @dataclass(frozen=True)
 class Statement:
-    sql: str
+    parsed: duckdb.Statement
     model: str
-    test: str | None = None
+    test: str | None
     """Its name, if it counts the rows that fail a test of the model."""
 
 
@@ -44,15 +40,10 @@ class PreparedModels:
     ) -> None:
         self.project, self.db = project, connect()
         self.statements: list[Statement] = []
-        self._prepared: dict[str, str] = {}
-        ((self._threads,),) = self.db.execute("select current_setting('threads')").fetchall()
-        self._few = True
         self.db.execute(
             f"set temp_directory = {literal(scratch / 'spill')};"
             f"set allowed_directories = [{literal(scratch)}, {literal(PROJECT / 'seeds')}];"
             "set enable_external_access = false;"
-            # A plan outlasts the rows that it was made for, so it must assume nothing of them.
-            "set disabled_optimizers = 'statistics_propagation';"
             "create schema staged"
         )
         for name, file in staged.items():
@@ -65,7 +56,7 @@ class PreparedModels:
             for test in nodes.values():
                 if test.get("attached_node") == nodes[name]["unique_id"]:
                     sql = f"select count(*) from ({renderer.test(test, name)}\n)"
-                    self.statements.append(Statement(sql, name, test["name"]))
+                    self._add(sql, name, test["name"])
 
     def _declare(self, node: Mapping[str, Any], renderer: Renderer) -> None:
         name = node["name"]
@@ -83,35 +74,28 @@ class PreparedModels:
         else:
             sql = renderer.model(node)
             self.db.execute(f"create table {name} as from ({sql}\n) limit 0")
-            self.statements.append(Statement(f"insert into {name} from ({sql}\n)", name))
+            self._add(f"insert into {name} from ({sql}\n)", name)
+
+    def _add(self, sql: str, model: str, test: str | None = None) -> None:
+        (parsed,) = self.db.extract_statements(sql)
+        self.statements.append(Statement(parsed, model, test))
 
     @contextmanager
-    def built(self, staged: Mapping[str, Path]) -> Iterator["PreparedModels"]:
+    def built(self, staged: Mapping[str, Path]) -> Iterator[duckdb.DuckDBPyConnection]:
         """Meanwhile the tables hold these rows. Afterwards nothing is left of them."""
-        self._few = sum(parquet.read_metadata(f).num_rows for f in staged.values()) <= FEW_ROWS
-        # On a few rows, threads would only wait for each other.
-        self.db.execute(f"set threads = {1 if self._few else self._threads}")
         self.db.begin()
         try:
             for name, file in staged.items():
                 self.db.execute(f"insert into staged.{name} from {literal(file)}")
             for statement in self.statements:
                 with self._explaining(statement.model):
-                    ((rows,),) = self.execute(statement.sql).fetchall()
+                    ((rows,),) = self.db.execute(statement.parsed).fetchall()
                 if statement.test and rows:
                     meta = self.project.nodes[statement.model].meta
                     raise failed_test(statement.test, meta, rows)
-            yield self
+            yield self.db
         finally:
             self.db.rollback()
-
-    def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
-        if not self._few:
-            return self.db.execute(sql)
-        if sql not in self._prepared:
-            self.db.execute(f"prepare statement_{len(self._prepared)} as {sql}")
-            self._prepared[sql] = f"execute statement_{len(self._prepared)}"
-        return self.db.execute(self._prepared[sql])
 
     @contextmanager
     def _explaining(self, model: str) -> Iterator[None]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
+from duckdb import DuckDBPyConnection
 from pyarrow import parquet
 
 from practica.errors import InputError, suggest
@@ -53,14 +54,14 @@ class NewPatients:
                 "Quartiles of new data would be other doses. Give the task fixed cuts."
             )
         staged = _stage(plan, folder)
-        with self._prepared(request, plan, staged).built(staged) as models:
-            _require_complete(models, request)
-            self._require_placed(models, plan, staged)
+        with self._prepared(request, plan, staged).built(staged) as db:
+            _require_complete(db, request)
+            self._require_placed(db, plan, staged)
             visits, time = plan.visits
-            latest = models.execute(LATEST.format(visits=visits, time=time)).fetchall()
-            listed = models.execute("select distinct patient_id from screening order by all")
+            latest = db.execute(LATEST.format(visits=visits, time=time)).fetchall()
+            listed = db.execute("select distinct patient_id from screening order by all")
             everyone = [patient for (patient,) in listed.fetchall()]
-            features = in_stage_order(models.db.table("history_features"), keep_episode=True)
+            features = in_stage_order(db.table("history_features"), keep_episode=True)
         owners = features.pop("episode_id").map(dict(latest))
         patients = owners.dropna().astype("str").sort_values(kind="stable")
         features = features.take(patients.index).reset_index(drop=True)
@@ -87,14 +88,14 @@ class NewPatients:
         return self._models[shape]
 
     def _require_placed(
-        self, models: PreparedModels, plan: SourcePlan, staged: Mapping[str, Path]
+        self, db: DuckDBPyConnection, plan: SourcePlan, staged: Mapping[str, Path]
     ) -> None:
         if picked := plan.traits.picked_rows:
-            result = models.execute(f"from {picked} order by setting")
+            result = db.execute(f"from {picked} order by setting")
             names = [column[0] for column in result.description]
             counts = [dict(zip(names, row, strict=True)) for row in result.fetchall()]
         else:
-            tables = (count_rows(table, staged[table.name], models.db) for table in plan.tables)
+            tables = (count_rows(table, staged[table.name], db) for table in plan.tables)
             counts = [row | {"setting": None} for rows in tables for row in rows]
         for row in counts:
             if row["unplaced"] > self.max_row_loss * row["rows"]:
@@ -116,10 +117,10 @@ def _stage(plan: SourcePlan, folder: Path) -> dict[str, Path]:
     return staged
 
 
-def _require_complete(models: PreparedModels, request: Extraction) -> None:
+def _require_complete(db: DuckDBPyConnection, request: Extraction) -> None:
     earlier = "list(distinct action) filter (not is_last)"
     sql = f"select {', '.join(FAULTS.values())}, {earlier} from decisions"
-    ((*counts, given),) = models.execute(sql).fetchall()
+    ((*counts, given),) = db.execute(sql).fetchall()
     data, actions = request.source.path, request.actions or []
     for problem, rows in zip(FAULTS, counts, strict=True):
         if rows > 0:

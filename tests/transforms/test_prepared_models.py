@@ -58,7 +58,7 @@ def test_every_table_is_dbts_and_no_row_is_left_behind(tmp_path, kind):
     staged = {name: built.stage(name) for name in built.tables}
     variables = compile_sql(built.variables, staged)
     models = PreparedModels(built.project, wanted, variables, staged, tmp_path)
-    for _ in range(2):  # The second time, on plans that were kept.
+    for _ in range(2):
         with models.built(staged), built.reading() as db:
             assert models.db.table("history_features").shape[0] > 0
             for name in names:
