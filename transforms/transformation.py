@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from graphlib import TopologicalSorter
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +28,7 @@ from practica.workspace import write_atomically
 
 # Staging a file this large leaves some 100 MB in cycles and in Arrow's pool, worth giving back.
 LARGE_BYTES = 10_000_000
+STREAMS = 2  # Of MIMIC, one file takes about as long as all the others.
 
 
 class Transformation:
@@ -43,6 +45,7 @@ class Transformation:
         self._models: dict[str, str] = {}
         self._current: set[str] | None = None
         self._contents: dict[str, str] = {}
+        self._unread: dict[str, Exception] = {}
 
     @cached_property
     def _reading_code(self) -> str:
@@ -110,23 +113,49 @@ class Transformation:
         return self.folder / "staged" / name / f"{self.staged_fingerprint(name)}.parquet"
 
     def stage(self, name: str) -> Path:
-        path = self.staged_path(name)
-        if not path.exists():
-            files = self.tables[name].files
-            if size := sum(file.stat().st_size for file in files if isinstance(file, Path)):
-                more = f" and {len(files) - 1} more" if len(files) > 1 else ""
-                announce(f"Reading {files[0].name}{more} ({size / 1e6:,.1f} MB)")
-            shutil.rmtree(path.parent, ignore_errors=True)
-            path.parent.mkdir(parents=True)
-            with noting_offsets() as with_offset:
-                self.tables[name].write(path.with_suffix(".partial"))
-            if with_offset:
-                path.with_suffix(".offsets").touch()
-            path.with_suffix(".partial").rename(path)
-            if path.stat().st_size > LARGE_BYTES:
-                gc.collect()
-                pa.default_memory_pool().release_unused()
-        return path
+        if not self.staged_path(name).exists():
+            if not self.tables[name].streamed:
+                self._write(name)
+            else:
+                if name not in self._unread:
+                    self._stream_all()
+                if error := self._unread.pop(name, None):
+                    raise error
+        return self.staged_path(name)
+
+    def _stream_all(self) -> None:
+        """One file keeps little more than one core busy, so several are read at a time."""
+
+        def attempt(name: str) -> None:
+            try:
+                self._write(name)
+            except Exception as error:  # It is raised when that table is asked for.
+                self._unread[name] = error
+
+        due = [n for n, t in self.tables.items() if t.streamed and n not in self._unread]
+        due = [name for name in due if not self.staged_path(name).exists()]
+        with ThreadPool(STREAMS) as pool:
+            pool.map(attempt, sorted(due, key=self._size, reverse=True), chunksize=1)
+
+    def _size(self, name: str) -> int:
+        files = self.tables[name].files
+        return sum(file.stat().st_size for file in files if isinstance(file, Path))
+
+    def _write(self, name: str) -> None:
+        path, files = self.staged_path(name), self.tables[name].files
+        if size := self._size(name):
+            more = f" and {len(files) - 1} more" if len(files) > 1 else ""
+            announce(f"Reading {files[0].name}{more} ({size / 1e6:,.1f} MB)")
+        shutil.rmtree(path.parent, ignore_errors=True)
+        path.parent.mkdir(parents=True)
+        with noting_offsets() as with_offset:
+            self.tables[name].write(path.with_suffix(".partial"))
+        if with_offset:
+            path.with_suffix(".offsets").touch()
+        path.with_suffix(".partial").rename(path)
+        if path.stat().st_size > LARGE_BYTES and not self.tables[name].streamed:
+            gc.collect()
+            pa.default_memory_pool().release_unused()
 
     @property
     def zone(self) -> str | None:

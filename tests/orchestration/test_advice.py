@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -145,6 +146,13 @@ def test_a_frame_gets_the_advice_of_its_file(advisor, visits, tmp_path, change):
 def test_a_frame_gets_the_checks_of_a_file(advisor, visits, change, message):
     with pytest.raises((InputError, DataCheckError), match=message):
         advisor.recommend(change(visits[:3]))
+
+
+def test_threads_may_share_it(advisor, visits):
+    parts = [visits[start : start + 9] for start in range(0, 36, 9)]
+    with ThreadPoolExecutor(4) as pool:
+        found = pd.concat(pool.map(advisor.recommend, parts), ignore_index=True)
+    pd.testing.assert_frame_equal(found, advisor.recommend(visits[:36]))
 
 
 def test_it_keeps_its_policy_when_another_is_published(published, visits, tmp_path, capsys):

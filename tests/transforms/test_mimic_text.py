@@ -54,6 +54,13 @@ def test_a_text_that_holds_a_whole_row_is_not_changed(tmp_path):
     assert staged(tmp_path, "e.csv", content)["value"].tolist() == ["b\n3,7,c\nd"]
 
 
+def test_quotes_and_line_ends_at_every_place_in_a_step(tmp_path):
+    rows = [(n, 5 + n % 3, "x" * (n % 131) + NOTES[n % 7]) for n in range(1, 6000)]
+    table = pd.DataFrame(rows, columns=TABLE.columns.split())
+    found = staged(tmp_path, "e.csv", table.to_csv(index=False).encode())
+    assert found["value"].fillna("").tolist() == table.query("itemid == 5")["value"].tolist()
+
+
 def test_a_table_with_no_wanted_rows_is_empty(tmp_path):
     for rows in (b"", b"1,7,a\n2,7,b\n"):
         assert staged(tmp_path, "e.csv", b"stay_id,itemid,value\n" + rows).empty

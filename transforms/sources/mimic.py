@@ -75,9 +75,8 @@ def _plan(source: MimicSource, request: Extraction) -> SourcePlan:
         items = dictionary.item_ids(name.removesuffix("_cv"))
         picked = Codes("itemid", items) if "itemid" in table.needed else None
         files = find_table(source, table.file, table.needed, picked)
-        tables.append(
-            StagedTable(name, files, (table, items), partial(stage_table, files, table, items))
-        )
+        write = partial(stage_table, files, table, items)
+        tables.append(StagedTable(name, files, (table, items), write, streamed=True))
 
     measured = dictionary.of_kind("last", "sum")
     concepts = list(dict.fromkeys(measured if task.concepts is None else task.concepts))

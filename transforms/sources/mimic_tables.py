@@ -121,7 +121,7 @@ def stage_table(parts: list[TableFile], table: RawTable, items: list[int], targe
     raw = {name: table.raw.get(name, name) for name in table.columns.split()}
     files = [part if isinstance(part, Path) else part.copied.file for part in parts]
     needed, is_text = table.needed, files[0].suffix.lower() != ".parquet"
-    cells = _typed({name: identifier(cell) if cell else "null" for name, cell in raw.items()})
+    cells = {name: identifier(cell) if cell else "null" for name, cell in raw.items()}
     rows = (
         f"try_cast(itemid as integer) in ({', '.join(map(str, items))})"
         if "itemid" in raw
@@ -141,7 +141,7 @@ def stage_table(parts: list[TableFile], table: RawTable, items: list[int], targe
                 db.register("raw", pa.RecordBatchReader.from_batches(schema, batches))
             else:
                 db.read_parquet(list(map(str, files))).create_view("raw")
-            query = f"select {cells} from raw where {rows}"
+            query = _typed(cells, f"raw where {rows}")
             _with_progress(db, f"copy ({query}) to {literal(target)} (format parquet)")
     except DAMAGE as error:
         reason = str(error).split("\n")[0].split("failed: ")[-1].split(". Detail: ")[0]
@@ -150,19 +150,25 @@ def stage_table(parts: list[TableFile], table: RawTable, items: list[int], targe
         ) from error
 
 
-def _typed(cells: Mapping[str, str]) -> str:
-    typed, faults = [], []
+def _typed(cells: Mapping[str, str], rows: str) -> str:
+    """Times are cast in an inner query, since each mention of a cast in a CASE would repeat it."""
+    cast, checked, faults = [], [], []
     for name, cell in cells.items():
-        value = f"try_cast({cell} as {TYPE_OF.get(name, 'text')})"
+        cast.append(f"try_cast({cell} as {TYPE_OF.get(name, 'text')}) as {name}")
+        value = name
         if TYPE_OF.get(name) == "TIMESTAMP":
+            cast.append(f"{cell}::text as {name}_text")
             # A cell with no digit, such as NA, is merely empty.
-            faults.append(f"when {value} is null and {cell}::text ~ '.*[0-9].*' then 'unreadable'")
+            faults.append(
+                f"when if({name} is null, {name}_text ~ '.*[0-9].*', false) then 'unreadable'"
+            )
             if name != "dob":  # Those over 89 are born in the 1800s.
-                faults.append(f"when {value} not between {REAL_TIMES} then 'placeholder'")
-                value = f"case when {value} between {REAL_TIMES} then {value} end"
-        typed.append(f"{value} as {name}")
+                faults.append(f"when {name} not between {REAL_TIMES} then 'placeholder'")
+                value = f"case when {name} between {REAL_TIMES} then {name} end"
+        checked.append(f"{value} as {name}")
     fault = f"case {' '.join(faults)} end" if faults else "null::text"
-    return ", ".join([*typed, f"{fault} as time_fault"])
+    inner = f"select {', '.join(cast)} from {rows}"
+    return f"select {', '.join(checked)}, {fault} as time_fault from ({inner})"
 
 
 def _with_progress(db: duckdb.DuckDBPyConnection, statement: str) -> None:

@@ -26,6 +26,8 @@ class StagedTable:
     files: list[TableFile]
     settings: Any
     write: Callable[[Path], None]
+    streamed: bool = False
+    """`write` needs little memory and shares nothing, so it can run beside another table's."""
 
 
 @dataclass(frozen=True)
