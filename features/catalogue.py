@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from practica.errors import InputError, suggest
@@ -48,26 +49,27 @@ def build_catalogue(given: Catalogued, rows: Rows, dated: bool) -> pd.DataFrame:
         raise InputError(f"Two features would be called '{column.removesuffix('_1')}'. Rename one.")
     table = table.loc[history.columns].rename_axis("feature").reset_index()
 
-    known = history[rows.development]
-    later = (known["stage"] > 1).to_numpy()
-    fixed = [
-        column
-        for column in map(column_name, covariates)
-        if known[column][later].equals(known[column].shift()[later])
-    ]
+    # Column by column, since a copy of the development rows can take gigabytes.
+    development = np.flatnonzero(rows.development)
+    later = history["stage"].to_numpy()[development] > 1
+    fixed, binary = [], []
+    for column in map(column_name, covariates):
+        known = history[column].take(development)
+        if known[later].equals(known.shift()[later]):
+            fixed.append(column)
+        if known.dtype.kind in "biuf" and known.dropna().isin((0, 1)).all():
+            binary.append(column)
+    since = table["feature"][table["part"] == "since"]
+    constant = [name for name in since if history[name].take(development).nunique() < 2]
     # Lags and summaries of what never changes would repeat it, and make rules harder to read.
     repeats = table["source"].isin(fixed) & (table["part"] != "context")
-    repeats |= (table["part"] == "since") & (known.nunique() < 2).to_numpy()
+    repeats |= table["feature"].isin(constant)
     unasked = {*SUMMARIES} - {*features.aggregates}
     unasked |= {f"lag{lag}" for lag in range(features.lags + 1, lags + 1)}
-    numbers = known.select_dtypes(["number", "bool"])
-    binary = (numbers.eq(0) | numbers.eq(1) | numbers.isna()).all()
-    flags = table["source"].isin(binary.index[binary]) & table["part"].str.match(
-        "context|lag|m[ai]"
-    )
+    flags = table["source"].isin(binary) & table["part"].str.match("context|lag|m[ai]")
     return table.assign(
         unit=table["unit"].mask(flags & (table["unit"] == ""), "yes/no"),
-        missing_rate=history.isna().mean().to_numpy(),
+        missing_rate=[values.isna().mean() for _, values in history.items()],
         redundant=repeats,
         by_default=~repeats & ~table["part"].isin(unasked),
         version=given.version,

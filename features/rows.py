@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from practica.transforms.database import streaming
+
 # Columns of `cohort` that a warehouse of release 0.1 lacks, and what stands in for each.
 FOLLOW_UP = {
     "end_time": "if(false, decision_time, null)",
@@ -45,7 +47,9 @@ class Rows:
             "order by episode_id, stage"
         ).df()
         labels = actions or sorted(decisions["action"].dropna().unique())
-        return Rows(decisions, in_stage_order(db.table("history_features")), list(labels))
+        features = db.table("history_features")
+        with streaming(db, len(features.columns)):
+            return Rows(decisions, in_stage_order(features), list(labels))
 
     @cached_property
     def development(self) -> np.typing.NDArray[np.bool_]:

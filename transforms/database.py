@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -12,6 +14,8 @@ from practica.errors import InputError
 from practica.workspace import Workspace
 
 LEAST_MEGABYTES = 32  # With less, DuckDB fails on its first table.
+# One thread holds up to four blocks of each column: values and gaps, being read and being written.
+STREAM_BYTES, COLUMN_BYTES = 2**26, 2**20
 MEGABYTES_IN = {"m": 1, "g": 1e3, "t": 1e6}
 
 
@@ -44,6 +48,20 @@ def connect(path: Path | None = None, read_only: bool = False) -> duckdb.DuckDBP
     connection = duckdb.connect(path or ":memory:", read_only, configuration())
     connection.execute("set enable_progress_bar = false; set TimeZone = 'UTC'")
     return connection
+
+
+@contextmanager
+def streaming(db: duckdb.DuckDBPyConnection, columns: int) -> Iterator[None]:
+    """For one pass over a table of so many columns, of which DuckDB would keep all that it may."""
+    threads, limit = db.execute(
+        "select current_setting('threads'), parse_formatted_bytes(current_setting('memory_limit'))"
+    ).fetchall()[0]
+    needed = STREAM_BYTES + COLUMN_BYTES * columns
+    db.execute(f"set threads = 1; set memory_limit = '{min(limit, needed)}B'")
+    try:
+        yield
+    finally:
+        db.execute(f"set memory_limit = {literal(memory_limit())}; set threads = {threads}")
 
 
 def open_warehouse(folder: Path, table: str | None = None) -> duckdb.DuckDBPyConnection:

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 from practica.features.point_in_time import MACRO
 from practica.orchestration.registry.history import HISTORIES
 from practica.study.study import Study
-from practica.transforms.database import connect, identifier, literal
+from practica.transforms.database import connect, identifier, literal, streaming
 from practica.transforms.dbt_project import DbtProject
 from practica.workspace import FORMAT_VERSION
 
@@ -36,8 +36,12 @@ def write_warehouse(
     with connect(file) as db:
         db.execute(f"attach {literal(project.database)} as built (read_only)")
         for name in models:
-            order = "" if name in IN_STAGE_ORDER else "order by all"
-            db.execute(f"create table {name} as from built.{name} {order}")
+            copy = f"create table {name} as from built.{name}"
+            if name in IN_STAGE_ORDER:
+                with streaming(db, len(db.sql(f"from built.{name}").columns)):
+                    db.execute(copy)
+            else:
+                db.execute(f"{copy} order by all")
             node = project.nodes[name]
             comments[name] = {"about": node.description, **node.columns}
         db.execute("detach built")

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
@@ -51,3 +52,5 @@ def test_advice_is_for_each_patients_latest_visit(folder):
     )
     advised = set(advice["patient_id"][advice["action"] == "JAK combo"])
     assert advised == {who for (who,) in query(folder / "out", severe)[1]} != set()
+    frames = {file.stem: pd.read_csv(file) for file in (folder / "cdm").glob("*.csv")}
+    pd.testing.assert_frame_equal(recommend(folder / "out", frames, "jak_if_severe"), advice)

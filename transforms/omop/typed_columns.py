@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from practica.transforms.files.blanks import Rows
 from practica.transforms.files.cells import as_frame
 from practica.transforms.files.clock import Clock, note_offset
 from practica.transforms.files.codes import may_hold_codes
-from practica.transforms.files.column import CellError, Column, Rows
+from practica.transforms.files.column import CellError, Column
 from practica.transforms.files.inspection import open_inspection
 from practica.transforms.files.numbers import as_text
 from practica.transforms.files.settings import FileSettings
