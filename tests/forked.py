@@ -8,9 +8,9 @@ import sys
 from practica.orchestration.run import run_study
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(
-    ["practica.orchestration.dagster.assets", "dbt.cli.main", "great_expectations", "evidently"]
-)
+OURS = ["orchestration.dagster.in_process", "models.evaluation.evaluate", "reports.study_report"]
+THEIRS = ["dbt.cli.main", "dbt.task.build", "great_expectations", "evidently"]
+CONTEXT.set_forkserver_preload([*(f"practica.{name}" for name in OURS), *THEIRS])
 
 
 def exit_code(function, *arguments):

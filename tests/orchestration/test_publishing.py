@@ -1,8 +1,10 @@
 """Published results are only ever replaced by whole results, all at once; and projects move."""
 
 import json
+import os
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -35,9 +37,13 @@ sys.addaudithook(on_change)
 
 def shown(out):
     """All that a reader finds, and the runs that the next run would count."""
-    files = [out / "report.html", out / "warehouse.duckdb"]
-    files += [f for name in ("exports", "restricted", "monitors") for f in (out / name).rglob("*")]
-    found = {str(f.relative_to(out)): hash(f.read_bytes()) for f in files if f.is_file()}
+    files = [f"{out}/report.html", f"{out}/warehouse.duckdb"]
+    for name in ("exports", "restricted", "monitors"):  # pathlib would be most of the test's time.
+        files += [f"{place}/{file}" for place, _, own in os.walk(out / name) for file in own]
+    found = {}
+    for file in files:
+        with suppress(FileNotFoundError), open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+            found[file.removeprefix(f"{out}/")] = hash(stream.read())
     found = {name: content for name, content in found.items() if ".published" not in name}
     return found, len(History(Workspace(out)).runs)
 
