@@ -29,18 +29,22 @@ class Novelty:
         def label(feature: str) -> str:
             return (names or {}).get(feature, (feature, ""))[0]
 
+        empty, values = states[self.complete].isna().to_numpy(), states[list(self.ranges)]
         flags = {
-            f"{label(n)} was never missing in training": states[n].isna() for n in self.complete
+            f"{label(name)} was never missing in training": rows
+            for name, rows in zip(self.complete, empty.T, strict=True)
         }
-        for name, (low, high) in self.ranges.items():
+        for name, column in zip(self.ranges, values.to_numpy(float).T, strict=True):
+            low, high = self.ranges[name]
             slack = MARGIN * (high - low)
-            outside = states[name].notna() & ~states[name].between(low - slack, high + slack)
+            outside = ~np.isnan(column) & ~((low - slack <= column) & (column <= high + slack))
             flags[f"{label(name)} is outside the range seen in training"] = outside
         for name, levels in self.levels.items():
-            unseen = states[name].notna() & ~states[name].isin(levels)
+            unseen = states[name].notna().to_numpy() & ~states[name].isin(levels).to_numpy()
             flags[f"{label(name)} has a value never seen in training"] = unseen
-        table = pd.DataFrame(flags)
         far = self.clusters.nearest(states)[1] > self.farthest
-        table["this combination of values is far from any in training"] = far & ~table.any(axis=1)
-        text = ["; ".join(table.columns[row]) for row in np.asarray(table, bool)]
+        explained = np.any(list(flags.values()), axis=0)
+        flags["this combination of values is far from any in training"] = far & ~explained
+        said = np.array(list(flags))
+        text = ["; ".join(said[row]) for row in np.column_stack(list(flags.values()))]
         return pd.Series(text, states.index, dtype="str")
