@@ -33,6 +33,7 @@ wheel: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/studies.py
+	$(BIN)/python benchmarks/start_up.py $(OTHER)
 	$(BIN)/python benchmarks/trees.py 2027
 	$(BIN)/python benchmarks/peers.py
 	$(BIN)/python benchmarks/omop.py
