@@ -46,12 +46,15 @@ def offline_rl(data: Any) -> dict[str, Any]:
         "cql": d3rlpy.algos.DiscreteCQLConfig(**shared, alpha=0.1),
     }
     quiet = {"logger_adapter": d3rlpy.logging.NoopAdapterFactory(), "show_progress": False}
-    for name, config in settings.items():
+    for name in map(str, data["methods"]):
+        config = settings[name]
         d3rlpy.seed(0)
         config.create().fit(episodes, 5, 5, **quiet)
         model, steps = config.create(), int(data["steps"])
         found[name] = seconds(partial(model.fit, episodes, steps, steps, **quiet))
         found[f"{name} actions"] = model.predict(data["asked"]).tolist()
+    if not data["evaluate"]:
+        return found
     evaluator = d3rlpy.ope.DiscreteFQE(model, d3rlpy.ope.FQEConfig(**shared | {"gamma": 1.0}))
     found["fqe"] = seconds(partial(evaluator.fit, episodes, steps, steps, **quiet))
     first = data["x"][np.roll(data["last"], 1)]

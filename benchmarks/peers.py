@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,7 +40,7 @@ from practica.models.simulators.tabular import small_process
 from practica.study.study import Study
 from practica.transforms.transformation import Transformation
 
-SEED, FOLDS, PATIENCE = 2027, 3, 400
+SEED, FOLDS, STEPS, PATIENCE = 2027, 3, 1500, 400
 ONE_THREAD = os.environ | dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"
 )
@@ -83,39 +83,57 @@ def _answer(command: list[Any], folder: str) -> dict[str, Any]:
     return dict(json.loads(done.stdout.splitlines()[-1]))
 
 
+def with_d3rlpy(seed: int, methods: Sequence[str], evaluate: bool) -> tuple[Any, ...]:
+    """A small process, its episodes, each of its states, and what the peer makes of them."""
+    process = small_process(seed)
+    episodes, states = process.episodes(2000, seed), process.features.assign(stage=1)
+    scale, last = Scaling(episodes.states), episodes.layout.is_last
+    data = {"action": episodes.action, "reward": episodes.reward, "last": last}
+    job = {"steps": STEPS, "methods": methods, "evaluate": evaluate}
+    theirs = peer("offline_rl", x=scale(episodes.states), asked=scale(states), **data, **job)
+    return process, episodes, states, theirs
+
+
+def value(process: Any, actions: Any) -> float:
+    return float(process.true_value(lambda _: np.eye(3)[actions]))
+
+
 def offline_rl() -> Iterator[Row]:
-    """Six small processes. Quality is the share of the way from practice to the optimum."""
-    steps, methods, results, evaluations = 1500, ("dqn", "bcq", "cql"), [], []
-    for seed in range(SEED, SEED + 6):
-        process = small_process(seed)
-        episodes, states = process.episodes(2000, seed), process.features.assign(stage=1)
-        scale, last = Scaling(episodes.states), episodes.layout.is_last
-        data = {"action": episodes.action, "reward": episodes.reward, "last": last, "steps": steps}
-        theirs = peer("offline_rl", x=scale(episodes.states), asked=scale(states), **data)
-
-        def value(actions: Any, process: Any = process) -> float:
-            return float(process.true_value(lambda _: np.eye(3)[actions]) - process.true_value())
-
+    """Ten small processes. Quality is the share of the way from practice to the optimum."""
+    methods, results = ("dqn", "bcq", "cql"), []
+    for seed in range(3001, 3011):
+        process, episodes, states, theirs = with_d3rlpy(seed, methods, evaluate=False)
+        usual, optimum = process.true_value(), value(process, process.optimal_actions())
         for method in methods:
             models.DeepQ(method, 50).fit(episodes)
-            ours = models.DeepQ(method, steps)
+            ours = models.DeepQ(method, STEPS)
             times = seconds(partial(ours.fit, episodes)), theirs.get(method, np.nan)
-            gains = (
-                value(ours(states).argmax(axis=1)),
-                value(theirs[f"{method} actions"]) if theirs else np.nan,
+            values = (
+                value(process, ours(states).argmax(axis=1)),
+                value(process, theirs[f"{method} actions"]) if theirs else np.nan,
             )
-            results.append([*times, *np.array(gains) / value(process.optimal_actions())])
+            results.append([*times, *(np.array(values) - usual) / (optimum - usual)])
+    for method, rows in zip(methods, np.reshape(results, (-1, 3, 4)).swapaxes(0, 1), strict=True):
+        mean, worst = rows.mean(axis=0), rows.min(axis=0)
+        note = f"{mean[2]:.1%} of the possible gain, against {mean[3]:.1%}"
+        note += f"; at worst {worst[2]:.1%} against {worst[3]:.1%}"
+        yield f"{method.upper()}, {STEPS:,} steps", "d3rlpy", mean[0], mean[1], note
+
+
+def neural_evaluation() -> Iterator[Row]:
+    """Six small processes, in each of which both sides evaluate the peer's CQL policy."""
+    evaluations = []
+    for seed in range(SEED, SEED + 6):
+        process, episodes, states, theirs = with_d3rlpy(seed, ["cql"], evaluate=True)
         actions = theirs.get("cql actions", process.optimal_actions())
+        models.DeepQ("cql", 50).fit(episodes)  # torch's first steps load more of it.
         time, estimate = neural_fqe(episodes, np.eye(3)[actions], states["state"])
-        truth = value(actions) + process.true_value()
-        errors = np.abs(np.array([estimate, theirs.get("fqe value", np.nan)]) - truth)
+        estimates = np.array([estimate, theirs.get("fqe value", np.nan)])
+        errors = np.abs(estimates - value(process, actions))
         evaluations.append([time, FOLDS * theirs.get("fqe", np.nan), *errors])
-    for method, row in zip(methods, np.reshape(results, (-1, 3, 4)).mean(axis=0), strict=True):
-        note = f"{row[2]:.1%} of the possible gain, against {row[3]:.1%}"
-        yield f"{method.upper()}, {steps:,} steps", "d3rlpy", row[0], row[1], note
     ours, theirs, *errors = np.mean(evaluations, axis=0)
     note = f"mean error {errors[0]:.2f} against {errors[1]:.2f}; one of its fits, times {FOLDS}"
-    yield f"Neural FQE, {steps:,} steps, {FOLDS} folds", "d3rlpy", ours, theirs, note
+    yield f"Neural FQE, {STEPS:,} steps, {FOLDS} folds", "d3rlpy", ours, theirs, note
 
 
 def neural_fqe(episodes: Any, by_state: Any, names: pd.Series) -> tuple[float, float]:
@@ -284,7 +302,7 @@ def decision_lists() -> Iterator[Row]:
         yield f"Tuned list search, {n:,} x {width}", "listdtr", ours, theirs, ""
 
 
-JOBS = [offline_rl, estimators, avoiding_tree, history, networks, decision_lists]
+JOBS = [offline_rl, neural_evaluation, estimators, avoiding_tree, history, networks, decision_lists]
 
 if __name__ == "__main__":
     found = []

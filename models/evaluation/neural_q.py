@@ -12,8 +12,8 @@ from practica.models.data.encoding import standardised
 from practica.models.evaluation.transitions import Targets, Transitions
 from practica.models.learners.neural.temporal_difference import (
     STEPS_PER_TARGET,
+    Checkpointed,
     Stack,
-    TemporalDifference,
 )
 from practica.models.learners.neural.training import device_for
 
@@ -36,7 +36,7 @@ def neural_q(data: Transitions, targets: Targets, training: list[Bools]) -> list
     return list(evaluation.everywhere())
 
 
-class _Evaluation(TemporalDifference):
+class _Evaluation(Checkpointed):
     def __init__(self, data: Transitions, targets: Targets, training: list[Bools]) -> None:
         layout, reward = data.follow_up.layout, data.follow_up.reward
         tensor, stage = partial(torch.tensor, device=device_for(None)), layout.stage[:, None] * 1.0
@@ -49,7 +49,7 @@ class _Evaluation(TemporalDifference):
         weights = self.first_weights([features.shape[1]] * len(rows), WIDTH, data.n_actions)
         # Policies start alike, so that their Q differs only as far as they do.
         weights[-2:] = [last.repeat(len(targets), axis=2) for last in weights[-2:]]
-        self.network = Stack(weights)
+        self.network = Stack(weights, self.features.device)
 
     def _taken(self, output: Tensor, action: Tensor) -> Tensor:
         count = self.chosen.shape[2]

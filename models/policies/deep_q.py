@@ -14,7 +14,7 @@ from practica.models.data.arrays import Bools, Floats
 from practica.models.data.conditions import Names
 from practica.models.data.encoding import Scaling
 from practica.models.data.episodes import Episodes
-from practica.models.learners.neural.temporal_difference import Stack, TemporalDifference
+from practica.models.learners.neural.temporal_difference import Averaged, Stack
 from practica.models.learners.neural.training import device_for
 from practica.models.policies.experience import Experience
 from practica.models.policies.greedy import Greedy, greedy
@@ -35,7 +35,8 @@ class DeepQ(Greedy):
     `method` is `dqn`, `bcq` or `cql`, with two hidden layers of `width`.
     BCQ takes only actions at least `threshold` times as likely as the likeliest. CQL's penalty
     `conservatism` is on the scale of the return's standard deviation. A transition into censoring
-    is left out, since it is no ending. A fifth of the patients given choose the checkpoint.
+    is left out, since it is no ending. Inputs that do not matter are dropped, and the weights are
+    the mean of those in the second half of training.
     """
 
     default_state = "history"
@@ -121,7 +122,7 @@ class DeepQ(Greedy):
     weights_: list[Floats]
 
 
-class _Training(TemporalDifference):
+class _Training(Averaged):
     """Every member's transitions lie end to end."""
 
     def __init__(self, members: Sequence[DeepQ], data: Sequence[Experience]) -> None:
@@ -151,10 +152,9 @@ class _Training(TemporalDifference):
             torch.tensor(np.concatenate(parts), device=device)
             for parts in zip(*columns, strict=True)
         )
-        patient = np.concatenate([one.patient for one in data])
-        super().__init__(states, action, patient, rows, [m.random_state for m in members])
+        super().__init__(states, action, rows, [m.random_state for m in members])
         outputs = self.allowed.shape[1] * (2 if self.settings.method == "bcq" else 1)
-        self.network = Stack(self.first_weights(self.widths, self.settings.width, outputs))
+        self.network = Stack(self.first_weights(self.widths, self.settings.width, outputs), device)
 
     def target(self, rows: Tensor, following: Tensor) -> Tensor:
         output, allowed = self.output(following), self.allowed[following]

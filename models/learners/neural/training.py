@@ -24,6 +24,23 @@ def seeded(build: Callable[[], Network], seed: int) -> Network:
         return build()
 
 
+def descent(
+    network: nn.Module, learning_rate: float, weight_decay: float = 0.0
+) -> Callable[[Iterable[Tensor]], None]:
+    """A function that takes one step of Adam down each of the losses that it is given."""
+    parameters = network.parameters()
+    optimiser = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay, fused=True)
+
+    @torch.enable_grad()
+    def descend(losses: Iterable[Tensor]) -> None:
+        for loss in losses:
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+
+    return descend
+
+
 def train(
     network: nn.Module,
     losses: Callable[[], Iterable[Tensor]],
@@ -40,17 +57,12 @@ def train(
     of members. A member stops after `patience` rounds without gain, and ends with the parameters
     of its best round, whose assessment is returned.
     """
-    parameters = list(network.parameters())
-    optimiser = torch.optim.AdamW(parameters, learning_rate, weight_decay=weight_decay, fused=True)
+    parameters, descend = list(network.parameters()), descent(network, learning_rate, weight_decay)
     kept = [parameter.detach().clone() for parameter in parameters]
     best = waited = torch.zeros(())
     for number in range(rounds):
         network.train()
-        with torch.enable_grad():
-            for loss in losses():
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
+        descend(losses())
         network.eval()
         with torch.no_grad():
             score = assess().nan_to_num(torch.inf)
