@@ -35,7 +35,7 @@ def on_both(work):
 )
 def test_the_pretence_refuses_what_a_gpu_refuses(mistake):
     mistake(torch.ones(3))
-    with PretendGPU(), pytest.raises((RuntimeError, TypeError), match="two devices|an array"):
+    with PretendGPU(), pytest.raises((RuntimeError, TypeError), match=r"two devices|an array"):
         mistake(torch.ones(3, device="cuda"))
 
 
