@@ -1,5 +1,8 @@
 """Boosting's short cuts, beside the plain ways to the same numbers."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
@@ -59,7 +62,7 @@ def test_multiplying_shares_gives_the_fit_that_scores_give(classes):
     trees = BoostedTrees()
     scores = trees.fit(BinnedFeatures(x), loss, start, 0)
     assert len(trees.steps) > 5
-    assert scores == pytest.approx(BoostedTrees().fit(x, BinnedFeatures(x), Plain(), start, 0))
+    assert scores == pytest.approx(BoostedTrees().fit(BinnedFeatures(x), Plain(), start, 0))
     assert (scores == trees.correct(x, start)).all()
 
 
@@ -85,3 +88,17 @@ def test_huge_steps_leave_probabilities(classes):
     x, y = sample(classes)
     shares = MABoostingClassifier(20, learning_rate=1e4).fit(x, y).predict_proba(x)
     assert shares.sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.slow
+def test_growing_a_tree_leaves_torch_on_one_thread():
+    """In a new process, since numba starts its threads only once."""
+    program = """
+import numpy, torch
+from practica.models import MATreeClassifier
+torch.set_num_threads(1)
+torch.get_num_threads()
+MATreeClassifier(n_jobs=2).fit(numpy.eye(4), [0, 0, 1, 1])
+print(torch.get_num_threads())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "1"

@@ -1,7 +1,10 @@
 """Grows one tree on binned features, for a target with any number of outputs."""
 
+from functools import cache
+
 import numpy as np
-from numba import njit, prange
+from numba import get_num_threads, njit, prange
+from threadpoolctl import threadpool_limits
 
 from practica.models.data.arrays import Floats, Ints
 from practica.models.learners.trees.binning import BinnedFeatures
@@ -37,6 +40,7 @@ def grow_tree(
     A split pays `alpha` for each unit of weight whose value it would need and lack (Matsson's
     equation 3.10, times the node's size), and is made only if it gains more than that.
     """
+    _start_threads()
     chosen = np.arange(len(binned.edges)) if features is None else features
     sums, weight = np.ascontiguousarray(sums, float), np.ascontiguousarray(weight, float)
     feature, cut, missing_left, left, gain, leaves = _grow(
@@ -57,6 +61,13 @@ def grow_tree(
     threshold, inner = np.zeros(len(feature)), feature >= 0
     threshold[inner] = binned.edges[feature[inner], cut[inner]]
     return Tree(feature, threshold, missing_left, left, gain), leaves
+
+
+@cache
+def _start_threads() -> None:
+    """Starting numba's threads raises OpenMP's count, which torch shares. It is put back."""
+    with threadpool_limits():
+        get_num_threads()
 
 
 @njit(cache=True, nogil=True)
