@@ -203,20 +203,6 @@ def history() -> Iterator[Row]:
             decision_time=known["stage"] * 1.0, action=rng.choice(list("abcde"), len(rows))
         )
 
-    def with_pandas(table: pd.DataFrame) -> pd.DataFrame:
-        episode, given = table["episode_id"], pd.get_dummies(table["action"], dtype=int)
-        by, values = table.groupby(episode), table[names]
-        counts = values.notna().groupby(episode).cumsum()
-        seen = values.notna().mul(table["decision_time"], axis=0).where(values.notna())
-        since = seen.groupby(episode).ffill().rsub(table["decision_time"], axis=0)
-        running = by[names].cummax(), (by[names].cumsum() / counts).round(9), since
-        parts = (
-            by[[*names, "action"]].shift(),
-            by["action"].shift(2),
-            given.groupby(episode).cumsum() - given,
-        )
-        return pd.concat([values, *running, *parts], axis=1)
-
     with tempfile.TemporaryDirectory() as folder:
         visits(10).to_csv(Path(folder, "v.csv"), index=False)
         source = {
@@ -230,19 +216,10 @@ def history() -> Iterator[Row]:
         )
         built = Transformation(study, Path(folder, "work"))
         built.build(["history_features"])
-        small, large = visits(200), visits(20_000)
+        small = visits(200)
         theirs = peer("history", x=small[[*names, "episode_id"]].to_numpy()).get("history", np.nan)
-        ours = [
-            seconds(partial(history_features, table, built.project)) for table in (small, large)
-        ]
-    yield "History features, 2,600 x 45", "inpole", ours[0], theirs, "ours adds lags and times"
-    yield (
-        "History features, 260,000 x 45",
-        "pandas",
-        ours[1],
-        seconds(partial(with_pandas, large)),
-        "",
-    )
+        ours = seconds(partial(history_features, small, built.project))
+    yield "History features, 2,600 x 45", "inpole", ours, theirs, "ours adds lags and times"
 
 
 def networks() -> Iterator[Row]:
