@@ -1,12 +1,12 @@
 """No setting of a source can change while a table that it bears on is kept."""
 
-import shutil
-
-import pandas as pd
 import pytest
 
 from practica.kinds import SOURCES
 from practica.study.file import load_study
+from practica.transforms.prepared_models import PreparedModels
+from practica.transforms.rendering import Renderer
+from practica.transforms.source_plans import compile_sql
 from practica.transforms.sources.icu_task import Concept, DoseAxis, IcuTask
 from practica.transforms.transformation import Transformation
 from support import VISITS, open_data, write_study
@@ -63,14 +63,28 @@ def test_whatever_a_changed_icu_task_keeps_is_what_it_would_build(tmp_path):
     changes = [{"task": TASK | {key: value}} for key, value in TASK_CHANGES.items()]
     changes += [{"task": TASK | {"axes": [AXIS | {k: v}]}} for k, v in AXIS_CHANGES.items()]
     changes += [{"concept": CONCEPT | {key: value}} for key, value in CONCEPT_CHANGES.items()]
+    staged = {name: first.stage(name) for name in first.tables}
+    variables = compile_sql(first.variables, staged)
+    shapes = PreparedModels(first.project, ["trajectories"], variables, staged, tmp_path).db
+    nodes = {node["name"]: node for node in first.project.manifest["nodes"].values()}
+
+    def sql(made, names):
+        variables = compile_sql(made.variables, staged) | made.project.folders
+        renderer = Renderer(made.project.manifest, variables, shapes)
+        own = {node["name"]: node for node in made.project.manifest["nodes"].values()}
+        return {name: renderer.model(own[name]) for name in names}
+
+    # The same SQL on the same staged files and parents gives the same table.
+    compared = set()
     for change in changes:
-        shutil.copytree(tmp_path / "first/work/staged", tmp_path / "cold/work/staged")
-        kept, cold = made("first", **change).current_models(), made("cold", **change)
+        changed = made("first", **change)
+        kept = changed.current_models()
         assert "trajectories" not in kept, change
-        # A seed reads no setting.
-        kept = {name for name in kept if cold.project.nodes[name].parents}
-        cold.build(kept)
-        for name in kept:
-            tables = (one.query(f"from {name} order by all") for one in (first, cold))
-            pd.testing.assert_frame_equal(*tables, obj=f"{name} after {change}")
-        shutil.rmtree(tmp_path / "cold")
+        models = {name for name in kept if nodes[name]["resource_type"] == "model"}
+        for name in models:
+            node = changed.project.nodes[name]
+            assert kept >= set(node.parents), change
+            assert all(changed.staged_path(table) == staged[table] for table in node.sources)
+        assert sql(changed, models) == sql(first, models), change
+        compared |= models
+    assert compared >= {"observations", "sofa_hourly", "measured_states", "bin_doses"}

@@ -142,7 +142,7 @@ def stage_table(parts: list[TableFile], table: RawTable, items: list[int], targe
             else:
                 db.read_parquet(list(map(str, files))).create_view("raw")
             query = _typed(cells, f"raw where {rows}")
-            _with_progress(db, f"copy ({query}) to {literal(target)} (format parquet)")
+            _with_progress(db, f"copy ({query}) to {literal(target)} (format parquet)", table.file)
     except DAMAGE as error:
         reason = str(error).split("\n")[0].split("failed: ")[-1].split(". Detail: ")[0]
         raise InputError(
@@ -171,13 +171,13 @@ def _typed(cells: Mapping[str, str], rows: str) -> str:
     return f"select {', '.join(checked)}, {fault} as time_fault from ({inner})"
 
 
-def _with_progress(db: duckdb.DuckDBPyConnection, statement: str) -> None:
+def _with_progress(db: duckdb.DuckDBPyConnection, statement: str, name: str) -> None:
     """A stream has no known length, so this gives the time taken."""
     done, start = threading.Event(), time.monotonic()
 
     def report() -> None:
         while not done.wait(PROGRESS_SECONDS):
-            announce(f"  still reading, {time.monotonic() - start:.0f} s")
+            announce(f"  still reading {name}, {time.monotonic() - start:.0f} s")
 
     reporter = threading.Thread(target=report)
     reporter.start()
