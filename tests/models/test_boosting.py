@@ -102,3 +102,15 @@ MATreeClassifier(n_jobs=2).fit(numpy.eye(4), [0, 0, 1, 1])
 print(torch.get_num_threads())
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "1"
+
+
+@pytest.mark.parametrize("threads", [2, 3, 7])
+def test_threads_that_share_out_many_rows_grow_the_same_tree(threads):
+    x, y = sample(2, 60_001)
+    data = BinnedFeatures(x), y[:, None] * np.pi, np.ones(len(y))
+    for depth in (1, 4):
+        one, leaves = grow_tree(*data, depth, 5)
+        many, same = grow_tree(*data, depth, 5, threads=threads)
+        assert (one.gain == many.gain).all()
+        assert (leaves == same).all()
+        assert (leaves == one.leaves(x)).all()

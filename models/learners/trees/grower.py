@@ -102,19 +102,44 @@ def _goes_left(b: int, cut: int, n_bins: int, gaps_left: bool) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def _partition(
-    rows: Ints, spare: Ints, column: Ints, cut: int, n_bins: int, gaps_left: bool
-) -> int:
-    """Move the rows that go left to the front, in order, and return how many they are."""
+def _part(rows: Ints, spare: Ints, column: Ints, cut: int, n_bins: int, gaps_left: bool) -> int:
+    """How many rows go left. They move to the front, and the others to `spare`, in order."""
     n_left = n_right = np.uint64(0)
     for row in rows:
         goes_left = np.uint64(_goes_left(column[row], cut, n_bins, gaps_left))
         rows[n_left] = spare[n_right] = row
         n_left += goes_left
         n_right += np.uint64(1) - goes_left
-    for i in range(n_right):
-        rows[n_left + i] = spare[i]
     return int(n_left)
+
+
+@njit(cache=True, nogil=True)
+def _join(rows: Ints, spare: Ints, n_left: Ints) -> int:
+    """After `_part` on equal pieces, put all rows that go left first. Returns how many they are."""
+    to_left, to_right, pieces = 0, n_left.sum(), len(n_left)
+    for t in range(pieces):
+        _copy(rows[to_left:], rows[t * len(rows) // pieces :][: n_left[t] if t else 0])
+        to_left += n_left[t]
+    for t in range(pieces):
+        right = spare[t * len(rows) // pieces : (t + 1) * len(rows) // pieces - n_left[t]]
+        _copy(rows[to_right:], right)
+        to_right += len(right)
+    return to_left
+
+
+@njit(cache=True, nogil=True)
+def _copy(target: Ints, source: Ints) -> None:
+    """From the front. Assigning a slice would first copy a source that overlaps."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@njit(cache=True, nogil=True)
+def _place(
+    leaves: Ints, left: int, rows: Ints, column: Ints, cut: int, n_bins: int, gaps_left: bool
+) -> None:
+    for row in rows:
+        leaves[row] = left + 1 - _goes_left(column[row], cut, n_bins, gaps_left)
 
 
 @njit(cache=True, nogil=True)
@@ -172,7 +197,7 @@ def _grow(
     leaves, spare = np.zeros(bins.shape[1], np.int64), np.empty_like(rows)
     slots = min(max_depth, int(np.log2(len(rows) + 1))) + 2
     histograms, gains = np.empty((slots, per_node, n_bins + 2, width)), np.empty(per_node)
-    subtract, n_nodes = per_node == len(features), 1
+    subtract, n_nodes, n_left = per_node == len(features), 1, np.empty(threads, np.int64)
     # A node with fewer rows than this cannot fill two leaves.
     fewest = max(2 * (min_weight - EMPTY) / heaviest, 2)
     # A node, its span of `rows`, its depth, and whether its histogram is yet to be counted.
@@ -232,12 +257,25 @@ def _grow(
                 leaves[row] = node
             continue
         feature[node], missing_left[node], left[node] = features[best], gaps_left, n_nodes
-        column, last, n_nodes = bins[feature[node]], cut[node], n_nodes + 2
-        if depth + 1 == max_depth:
-            for row in own:
-                leaves[row] = n_nodes - 1 - _goes_left(column[row], last, n_bins, gaps_left)
+        column, last, child = bins[feature[node]], cut[node], n_nodes
+        n_nodes, final, n_own = n_nodes + 2, depth + 1 == max_depth, len(own)
+        pieces = threads if n_own > THREADED_CELLS else 1
+        if pieces > 1:
+            for t in prange(threads):
+                first, end = t * n_own // threads, (t + 1) * n_own // threads
+                if final:
+                    _place(leaves, child, own[first:end], column, last, n_bins, gaps_left)
+                else:
+                    n_left[t] = _part(
+                        own[first:end], spare[first:], column, last, n_bins, gaps_left
+                    )
+        elif final:
+            _place(leaves, child, own, column, last, n_bins, gaps_left)
+        else:
+            n_left[0] = _part(own, spare, column, last, n_bins, gaps_left)
+        if final:
             continue
-        middle = start + _partition(own, spare, column, last, n_bins, gaps_left)
+        middle = start + _join(own, spare, n_left[:pieces])
         children = [(left[node], start, middle), (left[node] + 1, middle, stop)]
         smaller = int(middle - start > stop - middle)
         below = depth + 1 if max(middle - start, stop - middle) >= fewest else max_depth
