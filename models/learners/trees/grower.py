@@ -146,6 +146,7 @@ def _place(
 def _search(
     gains: Floats,
     histogram: Floats,
+    sibling_gains: Floats,
     parent: Floats,
     features: Ints,
     rows: Ints,
@@ -156,17 +157,18 @@ def _search(
     min_weight: float,
     alpha: float,
 ) -> None:
-    """One thread's part of a node. It counts the `rows`, takes them from the `parent` and fills
-    `gains`; each of the three is empty if that is not needed.
+    """One thread's part of a node: it counts the `rows` and rates the features, unless `gains` is
+    empty. A `parent` that is not empty becomes the sibling's histogram, and is rated too.
     """
-    if len(rows) and len(labels):
+    if len(labels):
         count_classes(histogram, bins, labels, rows, features, weight)
-    elif len(rows):
+    else:
         count_histogram(histogram, bins, sums, rows, features, weight)
     sibling, counted = parent.reshape(-1), histogram.reshape(-1)
     for cell in range(len(sibling)):
         sibling[cell] -= counted[cell]
     rate_features(gains, histogram[: len(gains)], min_weight, alpha)
+    rate_features(sibling_gains, parent, min_weight, alpha)
 
 
 @njit(cache=True, nogil=True, parallel=ONLY_PRANGE)
@@ -196,7 +198,7 @@ def _grow(
     cut, missing_left, left, draws = np.zeros((4, capacity), np.int64)
     leaves, spare = np.zeros(bins.shape[1], np.int64), np.empty_like(rows)
     slots = min(max_depth, int(np.log2(len(rows) + 1))) + 2
-    histograms, gains = np.empty((slots, per_node, n_bins + 2, width)), np.empty(per_node)
+    histograms, gains = np.empty((slots, per_node, n_bins + 2, width)), np.empty((slots, per_node))
     subtract, n_nodes, n_left = per_node == len(features), 1, np.empty(threads, np.int64)
     # A node with fewer rows than this cannot fill two leaves.
     fewest = max(2 * (min_weight - EMPTY) / heaviest, 2)
@@ -209,19 +211,18 @@ def _grow(
             for j in range(0 if subtract else per_node):
                 other = j + int(rng.random() * (len(features) - j))
                 features[j], features[other] = features[other], features[j]
-            counted, rated = own[: len(own) * uncounted], gains[: per_node * (len(own) >= fewest)]
-            parent = histograms[
-                len(waiting) - 1, : per_node * (uncounted and subtract and node > 0)
-            ]
-            if threads > 1 and (len(counted) + n_bins) * per_node > THREADED_CELLS:
+            rated, above = gains[len(waiting), : per_node * (len(own) >= fewest)], len(waiting) - 1
+            parent, sibling = histograms[above, : per_node * (subtract and node > 0)], gains[above]
+            if uncounted and threads > 1 and (len(own) + n_bins) * per_node > THREADED_CELLS:
                 for t in prange(threads):
                     low, high = t * per_node // threads, (t + 1) * per_node // threads
                     _search(
                         rated[low:high],
                         histogram[low:high],
+                        sibling[low:high],
                         parent[low:high],
                         features[low:high],
-                        counted,
+                        own,
                         bins,
                         sums,
                         labels,
@@ -229,13 +230,14 @@ def _grow(
                         min_weight,
                         alpha,
                     )
-            else:
+            elif uncounted:
                 _search(
                     rated,
                     histogram,
+                    sibling,
                     parent,
                     features[:per_node],
-                    counted,
+                    own,
                     bins,
                     sums,
                     labels,
