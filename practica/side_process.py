@@ -89,7 +89,7 @@ def started(names: Iterable[str]) -> Iterator[None]:
     """None is started for a library that is loaded here already."""
     try:
         for name in names:
-            if _allowed and PREPARED_BY[name][0] not in sys.modules:
+            if _allowed and name not in _running and PREPARED_BY[name][0] not in sys.modules:
                 with suppress(OSError):  # No more processes, or no memory for one.
                     _running[name] = _Side(name)
         yield

@@ -114,10 +114,12 @@ def run(
     ] = False,
 ) -> None:
     """Run a study, recomputing only what has changed."""
-    from practica.orchestration.cli.summary import summarise
-    from practica.orchestration.run import run_study
+    # A new folder is sure to need dbt, which can then load while this process does.
+    with side_process.started([] if out.exists() else [side_process.DBT]):
+        from practica.orchestration.cli.summary import summarise
+        from practica.orchestration.run import run_study
 
-    print(summarise(run_study(study, out, until.value if until else "report", data, frozen)))
+        print(summarise(run_study(study, out, until.value if until else "report", data, frozen)))
 
 
 @app.command()
