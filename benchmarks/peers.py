@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from calibration import markdown
+from history import NAMES, visits
 from peer_side import seconds
 from trees import sample
 
@@ -193,16 +194,6 @@ def avoiding_tree() -> Iterator[Row]:
 
 def history() -> Iterator[Row]:
     """The table history_features, by dbt's compiled SQL. inpole makes only its means and maxima."""
-    names = [f"x{j}" for j in range(45)]
-
-    def visits(stays: int) -> pd.DataFrame:
-        rng, rows = np.random.default_rng(SEED), np.arange(stays * 13)
-        known = pd.DataFrame(rng.normal(size=(len(rows), 45)).round(2), columns=names)
-        known = known.assign(episode_id=rows // 13, stage=rows % 13 + 1, calendar_time=pd.NaT)
-        return known.assign(
-            decision_time=known["stage"] * 1.0, action=rng.choice(list("abcde"), len(rows))
-        )
-
     with tempfile.TemporaryDirectory() as folder:
         visits(10).to_csv(Path(folder, "v.csv"), index=False)
         source = {
@@ -212,12 +203,12 @@ def history() -> Iterator[Row]:
             "time": "stage",
         }
         study = Study.model_validate(
-            {"name": "b", "source": source | {"action": "action", "covariates": names}}
+            {"name": "b", "source": source | {"action": "action", "covariates": NAMES}}
         )
-        built = Transformation(study, Path(folder, "work"))
+        built = Transformation(study.extraction, Path(folder, "work"))
         built.build(["history_features"])
         small = visits(200)
-        theirs = peer("history", x=small[[*names, "episode_id"]].to_numpy()).get("history", np.nan)
+        theirs = peer("history", x=small[[*NAMES, "episode_id"]].to_numpy()).get("history", np.nan)
         ours = seconds(partial(history_features, small, built.project))
     yield "History features, 2,600 x 45", "inpole", ours, theirs, "ours adds lags and times"
 
