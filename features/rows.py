@@ -23,6 +23,8 @@ FOLLOW_UP = {
 NUMBER = re.compile(r"\w*int|u?integer|float|double|decimal|boolean")  # DuckDB's types.
 BATCH_CELLS = 2_000_000  # Few enough that each batch reuses the memory of the one before.
 KEYS = ["episode_id", "stage"]
+# These are a quarter of the features, and mostly whole numbers. A large study packs them.
+COUNTED, MANY_ROWS = re.compile(r"given__.*|.*__since", re.S), 100_000
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def in_stage_order(
     numeric = [name for name, kind in kinds.items() if NUMBER.fullmatch(kind.id)]
     numeric = [name for name in numeric if name not in KEYS]
     reader = features.to_arrow_reader(max(BATCH_CELLS // len(kinds), 1))
-    numbers, start = np.empty((len(numeric), rows)), 0
+    numbers, start = [np.empty(rows) for _ in numeric], 0
     parts = [reader.schema.empty_table().drop_columns(numeric)]
     for batch in reader:
         for column, name in zip(numbers, numeric, strict=True):
@@ -82,13 +84,19 @@ def in_stage_order(
         # A copy, since any column of a batch keeps all of it in memory.
         parts.append(pa.table(batch).drop_columns(numeric).take(np.arange(len(batch))))
         start += len(batch)
-    others, numbers = pa.concat_tables(parts), numbers[:, :start]
+    others = pa.concat_tables(parts)
     order = pc.sort_indices(others, [(key, "ascending") for key in KEYS]).to_numpy().astype(np.intp)
-    if (np.diff(order) != 1).any():
-        for column in numbers:
-            column[:] = column[order]
-    columns: dict[str, Any] = dict(zip(numeric, numbers, strict=True))
+    columns: dict[str, Any] = {}
+    for name in numeric:
+        values = numbers.pop(0)[order]
+        columns[name] = _halved(values) if rows > MANY_ROWS and COUNTED.fullmatch(name) else values
     columns["stage"] = others["stage"].to_numpy()[order].astype(int)
     for name in others.drop_columns("stage" if keep_episode else KEYS).column_names:
         columns[name] = others[name].take(order).cast(pa.string(), safe=False).to_pandas()
     return pd.DataFrame({name: columns[name] for name in kinds if name in columns}, copy=False)
+
+
+def _halved(values: np.typing.NDArray[np.float64]) -> np.typing.NDArray[np.floating[Any]]:
+    """In single precision, if that changes none of them."""
+    single = values.astype(np.float32)
+    return single if np.array_equal(single, values, equal_nan=True) else values

@@ -101,7 +101,9 @@ class StudySql:
         """One value per row. The database that runs it holds these rows and can reach nothing."""
         expression = self.compile(rows.columns) + (f"::{result_type}" if result_type else "")
         with sealed() as db:
-            db.register("given", rows[self.reads(rows.columns) or rows.columns[:1]])
+            read = rows[self.reads(rows.columns) or rows.columns[:1]]
+            # Sums and products must not depend on how a large study stores a column.
+            db.register("given", read.astype(dict.fromkeys(read.select_dtypes("float32"), float)))
             try:
                 return db.execute(f"select {expression} from given").df().iloc[:, 0]
             except duckdb.Error as error:

@@ -88,7 +88,7 @@ class CalibratedTree(TreeModel):
         self.shares_ = softmax(power * np.log(tree.shrunk_frequencies(totals, SHRINKAGE)), axis=1)
         tree = tree.pruned(depth, cost * impurity * len(action))
         leaves, values = binned.leaves(tree), list(self.encoder_.each(states))
-        self.tree_ = _rounded(tree, lambda j: values[j][rows] * 1.0, leaves)
+        self.tree_ = _rounded(tree, lambda j: values[j][rows].astype(float), leaves)
         visits = pd.DataFrame({"leaf": leaves, "patient": patient}).drop_duplicates()
         self.patients_ = np.bincount(visits["leaf"], minlength=len(totals))
         self.gaps_ = np.asarray((binned.bins == binned.n_bins).any(axis=1))
@@ -198,10 +198,10 @@ def _rounded(tree: Tree, column: Callable[[int], Floats], leaves: Ints) -> Tree:
     thresholds = tree.threshold.copy()
     for node in {node for turns in tree.paths().values() for node, _ in turns}:
         values = column(tree.feature[node])
-        low, high = (
+        left, right = (
             values[np.isin(leaves, list(tree.paths(tree.left[node] + side)))] for side in (0, 1)
         )
-        low, high = np.nanmax(low, initial=-np.inf), np.nanmin(high, initial=np.inf)
+        low, high = float(np.nanmax(left, initial=-np.inf)), float(np.nanmin(right, initial=np.inf))
         if np.isfinite([low, high]).all():
             thresholds[node] = roundest(low, high)
     return replace(tree, threshold=thresholds)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.arrays import Bools, Ints
 
 BLOCK_ROWS = 8192  # So many rows of a few hundred columns take about ten megabytes.
 ASKED_ROWS = 50_000  # A frame costs more to slice, so models and policies are asked about more.
@@ -24,7 +26,7 @@ def whole_episodes(first: Ints, n_rows: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise([*cuts.tolist(), n_rows])]
 
 
-def by_blocks(function: Callable[[slice], Floats], n_rows: int) -> Floats:
+def by_blocks(function: Callable[[slice], NDArray[Any]], n_rows: int) -> NDArray[Any]:
     """The results for each block of rows, one under another."""
     first, *others = blocks(n_rows)
     top = function(first)

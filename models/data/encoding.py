@@ -55,9 +55,8 @@ class Encoder:
         for name, level in self.columns:
             if level is None:
                 own = states[name]
-                values = (
-                    own.to_numpy() if own.dtype == float else own.to_numpy(float, na_value=np.nan)
-                )
+                as_it_is = own.dtype in (np.float32, np.float64)
+                values = own.to_numpy() if as_it_is else own.to_numpy(float, na_value=np.nan)
                 if (np.abs(values) > np.finfo(np.float32).max).any():
                     raise InputError(f"The feature '{name}' has infinite values.")
                 yield values

@@ -1,8 +1,8 @@
 """Evaluate target policies against current practice, from episodes to verdicts."""
 
-import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -233,18 +233,18 @@ def evaluate(
     for name, versions in (shorter or {}).items():
         parts = (next(extra) for _ in versions)
         chain = [usual, *(Estimates(part, one, usual.boot, every) for one in parts)]
-        for number, (before, after) in enumerate(
-            itertools.pairwise([*chain, overall[name].policy]), 1
-        ):
+        for number, (before, after) in enumerate(pairwise([*chain, overall[name].policy]), 1):
             added = Comparison(after, before, min_ess, 1).row(PRIMARY)
             increments.append({"policy": name, "part": number} | added)
 
-    def adopted(name: str) -> list[dict[str, Any]]:
-        by_share = at_shares(models, targets[name], shares, chosen, overall[name], min_ess)
-        return [{"policy": name} | row for row in adoption(by_share, sensitivity)]
-
-    with between(0.6, 0.8):
-        by_adoption = each_here(adopted, tested if shares is None or len(shares) else [])
+    adopted: list[dict[str, Any]] = []
+    for number, name in enumerate(tested if shares is None or len(shares) else ()):
+        start, step = 0.6 + 0.2 * number / len(tested), 0.2 / len(tested)
+        with between(start, start + 0.9 * step):
+            by_share = at_shares(models, targets[name], shares, chosen, overall[name], min_ess)
+        with between(start + 0.9 * step, start + step):
+            adopted += ({"policy": name} | row for row in adoption(by_share, sensitivity))
+        del by_share
     members = {
         name: csr_array(table)[follow_up.rows[rows]] for name, table in (cases or {}).items()
     }
@@ -293,7 +293,7 @@ def evaluate(
         contrasts=_frame(contrasted, CONTRAST_COLUMNS),
         curves=stack(curve if isinstance(definition, Risk) else lambda c: no_curve),
         mortality=mortality(models, practice.data, followed, chosen, overall),
-        adoption=_frame(itertools.chain(*by_adoption), ADOPTION_COLUMNS),
+        adoption=_frame(adopted, ADOPTION_COLUMNS),
         thresholds=_frame(varied, THRESHOLD_COLUMNS),
         spared=spared,
         late=late_weights(episodes, whole, late, follow_up.horizon, seed),

@@ -88,7 +88,8 @@ class _FoldModel:
         follow_up, layout = data.follow_up, data.follow_up.layout
         drift = blanks.drift(follow_up) if blanks else np.zeros(0)
         # Both have a row for each row of the stage after.
-        v = corrections = np.zeros((0, len(self.targets)))
+        v: Floats = np.zeros((0, len(self.targets)))
+        corrections = v
         for rows in layout.by_stage[::-1]:
             followed, features = ~layout.is_last[rows], self.features.read(rows, "C")
             next_v, handed_back = np.zeros((2, len(rows), len(self.targets)))

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from practica.models.data.arrays import Bools
+from practica.models.data.columns import Columns
 from practica.models.data.encoding import Encoder
 from practica.models.data.episodes import Episodes
 from practica.models.data.folds import patient_folds
-from practica.models.evaluation.calendar_time import DATE
 from practica.models.evaluation.practice import N_FOLDS
 from practica.models.evaluation.propensity import cross_fitted_behavior
 from practica.models.evaluation.targets import Target
@@ -29,9 +29,9 @@ def late_weights(
     if late.any() and tables and episodes.clock is not None:
         layout, action, patient = episodes.layout, episodes.action, episodes.row_patient
         entry = episodes.clock.entry
-        states = episodes.states.assign(**{DATE: (entry - entry.min())[layout.episode]})
+        states, date = episodes.states, (entry - entry.min())[layout.episode]
         behavior = cross_fitted_behavior(
-            Encoder.fit(states).reading(states),
+            Columns.beside(Encoder.fit(states).reading(states), date),
             action,
             previous_actions(states, episodes.actions),
             len(episodes.actions),

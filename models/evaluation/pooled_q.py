@@ -124,7 +124,7 @@ class _Inputs:
         return Columns.beside(self.stage, self.matrix, self.terms.of_columns(self.groups != CURVE))
 
     def ranking(self, bearing: Floats) -> Ints:
-        return np.lexsort((-bearing, self.group != BY_ACTION))
+        return np.asarray(np.lexsort((-bearing, self.group != BY_ACTION)))
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ def fit_practice(
         estimated=bool((recorded & ~stated).any()),
         fold=fold,
         behavior=behavior,
-        propensity=np.where(given, known, behavior[np.arange(len(rows)), action]),
+        propensity=np.where(given, known, behavior[np.arange(len(rows)), action].astype(float)),
         known=given,
         seen_ratio=seen,
         stay_ratio=stay,

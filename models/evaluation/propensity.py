@@ -80,7 +80,7 @@ def cross_fitted_probabilities(
     with between(0, 0.9):
         models = each(sample.fit_without, folds.tolist())
     del sample
-    result = np.empty((len(label), n_classes))
+    result = np.empty((len(label), n_classes), np.float32)
 
     def predict(k: int) -> None:
         own = np.flatnonzero(fold == folds[k])
@@ -137,7 +137,7 @@ class _Sample:
 
 def _temper(shares: Floats, label: Ints, rows: Ints, weight: Floats) -> None:
     """Stretch the predictions about the overall frequencies, undoing the models' shrinkage."""
-    centre = np.log(shares.mean(axis=0))
+    centre = np.log(shares.mean(axis=0, dtype=float))
     offsets, weight = (np.log(shares[rows]) - centre).astype(np.float32), weight[rows]
     taken = offsets[np.arange(len(rows)), label[rows]] @ weight
 

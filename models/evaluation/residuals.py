@@ -42,4 +42,6 @@ class Residuals:
 
     def select(self, episodes: Bools, rows: Bools) -> "Residuals":
         optional = (None if part is None else part[rows] for part in (self.values, self.unseen))
-        return Residuals(self.start[episodes], self.now[rows], self.after[rows], *optional)
+        now = self.now[rows]
+        after = self.after[rows] if self.after.any() else np.broadcast_to(0.0, now.shape)
+        return Residuals(self.start[episodes], now, after, *optional)

@@ -39,7 +39,7 @@ def untreated_groups(
     barred = np.full((len(action), n_actions), -1, np.int16)
 
     def groups_of(a: int) -> list[Group]:
-        groups = []
+        groups: list[Group] = []
         for region, size in search.regions(a):
             if (confirmed := cleared(region, everyone, action == a)) != region:
                 confirmed = rounded(confirmed, everyone)

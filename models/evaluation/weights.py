@@ -67,9 +67,9 @@ class Weights:
         size: Floats | None = None,
     ) -> "Weights":
         size = np.ones(layout.n_episodes) if size is None else size / size.mean()
-        if stay_ratio is None:
-            now = layout.accumulate(log(ratio))
-            return cls(layout, now, now, now, size)
+        if stay_ratio is None or all(r is None or (r == 1).all() for r in (stay_ratio, seen_ratio)):
+            uncensored = layout.accumulate(log(ratio)) + log(size)[layout.episode]
+            return cls(layout, uncensored, uncensored, uncensored, size)
         stay, own = log(stay_ratio), ratio if seen_ratio is None else ratio * seen_ratio
         now = layout.accumulate(log(own) + layout.previous(stay, log(size)))
         acted = layout.previous(now + stay, log(size)) + log(ratio)

@@ -135,6 +135,7 @@ class AmendmentSearch:
         value, target = candidate.value(self.practice), candidate.target
         weights, estimate = value.weights, value.estimate()
         added, n = self.practice.departure(target).added, self.layout.n_episodes
+        assert self.noise is not None
         variance = (self._arriving(weights) ** 2 * added * self.noise).sum() / n**2
         influence = np.bincount(self.patient, estimate.influence) / n
         return _Valued(rules, target, weights, estimate.value, influence, float(variance))

@@ -37,7 +37,7 @@ class Shares:
         return len(self.index), self.table.shape[1]
 
     def __getitem__(self, rows: Any) -> Floats:
-        return self.table.take(self.index[rows], axis=0)
+        return np.asarray(self.table.take(self.index[rows], axis=0))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.asarray(self[:], dtype)
@@ -70,7 +70,7 @@ class Shares:
 
     def at(self, action: Ints | int) -> Floats:
         """The probability of one action for each row."""
-        return self.table[self.index, action]
+        return np.asarray(self.table[self.index, action])
 
     @cached_property
     def _totals(self) -> Floats:

@@ -64,7 +64,9 @@ def settle_question(
     policies: int,
     workers: Workers,
 ) -> Result:
-    size = Size(*store.history.shape, len(store.actions), policies, workers.cores)
+    size = Size(
+        len(store.history), store.history.shape[1], len(store.actions), policies, workers.cores
+    )
     require_room(size, workers.settings.memory_gb)
     require_feature_values(rules | conditions, store.history, absent, store.actions, rules)
     if outcomes:

@@ -2,9 +2,12 @@ import resource
 import subprocess
 import sys
 
+import duckdb
 import pytest
 
 from practica.errors import InputError
+from practica.features import rows
+from practica.features.rules import holds
 from practica.orchestration.engine.memory import Size, require_room
 from practica.orchestration.run import run_study
 from support import VISITS, clinic_visits, write_study
@@ -48,3 +51,16 @@ def test_a_study_that_cannot_fit_stops_before_anything_is_fitted(tmp_path, capsy
         run_study(study, tmp_path / "out")
     assert "Fitting" not in capsys.readouterr().err
     assert not (tmp_path / "out" / "warehouse.duckdb").exists()
+
+
+def test_packing_a_large_study_changes_no_value_and_no_rule(monkeypatch):
+    monkeypatch.setattr(rows, "MANY_ROWS", 0)
+    table = duckdb.sql(
+        "select 'a' as episode_id, n as stage, n::double as x__since, n / 10 as y__since "
+        "from range(3, 0, -1) as t(n)"
+    )
+    states = rows.in_stage_order(table)
+    assert states.dtypes[["x__since", "y__since"]].tolist() == ["float32", "float64"]
+    assert states["y__since"].tolist() == [0.1, 0.2, 0.3]
+    # In single precision, these two thirds would be the same number.
+    assert holds("x__since / 3 > 0.33333333", "", states).all()

@@ -42,7 +42,8 @@ def _solve(
     Counts are kept per stage, since rewards and policies vary with it.
     """
     follow_up, layout = data.follow_up, data.follow_up.layout
-    pooled = np.zeros((0, len(targets)))  # For each row of the stage after, its cluster's mean V.
+    # For each row of the stage after, its cluster's mean V.
+    pooled: Floats = np.zeros((0, len(targets)))
     for rows in layout.by_stage[::-1]:
         present, member = np.unique(cluster[rows], return_inverse=True)
         action, seen = data.action[rows], training[rows]

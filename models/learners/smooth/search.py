@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import chdtri
 
@@ -31,7 +32,7 @@ PLAIN, CURVE, FOUND, BY_ACTION = range(4)  # The groups of columns that share a 
 class Task:
     """Rows x `targets` to explain where `usable`, given the `action` if there is one."""
 
-    targets: Floats | Bools
+    targets: NDArray[Any]
     usable: Bools
     action: Ints | None = None
 
