@@ -124,7 +124,8 @@ class _Inputs:
         return Columns.beside(self.stage, self.matrix, self.terms.of_columns(self.groups != CURVE))
 
     def ranking(self, bearing: Floats) -> Ints:
-        return np.asarray(np.lexsort((-bearing, self.group != BY_ACTION)))
+        order: Ints = np.lexsort((-bearing, self.group != BY_ACTION))
+        return order
 
 
 @dataclass(frozen=True)
