@@ -19,8 +19,6 @@ from practica.models.data.conditions import Condition, Names, roundest, sql_numb
 from practica.models.data.encoding import Encoder, one_hot
 from practica.models.data.folds import patient_folds
 from practica.models.learners.parallel import each_here
-from practica.models.learners.trees.binning import BinnedFeatures
-from practica.models.learners.trees.grower import grow_tree
 from practica.models.learners.trees.tree import Tree
 
 # The settings that are searched, within the ranges of Matsson's experiments.
@@ -42,6 +40,10 @@ class CalibratedTree(TreeModel):
     def _grow(
         self, states: pd.DataFrame, rows: Ints, action: Ints, patient: Ints, alpha: float = 0.0
     ) -> None:
+        # These bring in numba, which a saved tree need not wait for to give advice.
+        from practica.models.learners.trees.binning import BinnedFeatures
+        from practica.models.learners.trees.grower import grow_tree
+
         self.encoder_ = Encoder.fit(states, rows)
         matrix = self.encoder_.reading(states).of_rows(rows)
         counts = one_hot(action, len(self.classes_))

@@ -14,7 +14,6 @@ STRIP_CELLS = 4_000_000  # Sixteen megabytes.
 # How a column is read: what stands for a gap, a factor for any other value, and then a centre to
 # take off, a scale to divide by, and a limit on either side of 0.
 AS_IT_IS = (np.nan, 1.0, 0.0, 1.0, np.inf)
-FEW_CELLS = 500  # One patient's advice is quicker without loading compiled code.
 TILE = 128  # Rows read together, which stay in the cache whichever way their array is laid out.
 
 
@@ -89,7 +88,7 @@ class Columns:
         chosen = self._numbers(rows)
         result = np.empty((len(chosen), self.shape[1]), np.float32, order)
         own: dict[int, Ints] = {id(None): chosen}
-        read = _read if result.size <= FEW_CELLS else compiled(_read)
+        read = compiled(_read, result.size)
         for part, places in self._places:
             if part.rows is not None and id(part.rows) not in own:
                 own[id(part.rows)] = part.rows[chosen]

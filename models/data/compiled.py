@@ -2,11 +2,19 @@
 
 from collections.abc import Callable
 from functools import cache
+from math import inf
 from typing import Any
+
+FEW_STEPS = 500  # Python takes about a millisecond for so many.
+
+
+def compiled(function: Callable[..., Any], steps: float = inf) -> Any:
+    """For only a few `steps`, as in one patient's advice, it is the function as it stands."""
+    return function if steps <= FEW_STEPS else _compiled(function)
 
 
 @cache
-def compiled(function: Callable[..., Any]) -> Any:
+def _compiled(function: Callable[..., Any]) -> Any:
     from numba import njit
 
     return njit(cache=True, nogil=True)(function)

@@ -1,7 +1,7 @@
 """Keep to the treatments that clinicians choose most often."""
 
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,13 @@ from practica.models.behavior.tree_model import TreeModel
 from practica.models.data.arrays import Bools, Floats, Ints
 from practica.models.data.conditions import Names
 from practica.models.data.encoding import one_hot
-from practica.models.data.episodes import Episodes
-from practica.models.endpoints.summed import Return
-from practica.models.policies.experience import MIN_ROWS_PER_ACTION, Experience
 from practica.models.policies.greedy import greedy
 from practica.models.policies.policy import previous_actions
 from practica.setting import Setting
+
+if TYPE_CHECKING:  # They take half a second to import, and advice needs no fitting.
+    from practica.models.data.episodes import Episodes
+    from practica.models.policies.experience import Experience
 
 Model = Annotated[
     BehaviorModel,
@@ -53,7 +54,7 @@ class MostCommon:
     ) -> None:
         self.model, self.actions, self.k, self.switch_raise = model, list(actions), k, switch_raise
 
-    def fit(self, data: Experience | Episodes) -> Self:
+    def fit(self, data: "Experience | Episodes") -> Self:
         """There is nothing to learn beyond the behavior model."""
         return self
 
@@ -110,7 +111,9 @@ class MostCommonOutcome(MostCommon):
             "which they did best."
         )
 
-    def fit(self, data: Experience | Episodes) -> Self:
+    def fit(self, data: "Experience | Episodes") -> Self:
+        from practica.models.policies.experience import MIN_ROWS_PER_ACTION, Experience
+
         if not isinstance(self.model, TreeModel):
             raise InputError("Outcomes are compared within leaves, so the model must be a tree.")
         data = Experience.of(data)
@@ -136,8 +139,10 @@ class MostCommonOutcome(MostCommon):
         return np.where(comparable, best, commonest)
 
 
-def _outcomes(data: Experience) -> tuple[Floats, Bools]:
+def _outcomes(data: "Experience") -> tuple[Floats, Bools]:
     """Each decision's outcome, and whether it is known."""
+    from practica.models.endpoints.summed import Return
+
     follow_up, layout = data.follow_up, data.follow_up.layout
     if follow_up.terminal or not isinstance(data.definition, Return):
         return follow_up.returns[layout.episode], data.complete[layout.last[layout.episode]]

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,18 @@ class Tree:
 
     def leaves(self, matrix: Floats) -> Ints:
         """The node at which each row ends."""
-        return np.asarray(
-            _leaves(matrix, self.feature, self.threshold, self.missing_left, self.left)
-        )
+        return self._walked(matrix, False)[0]
 
     def lacking(self, matrix: Floats) -> tuple[Ints, Ints]:
         """The rows and nodes of every visit to a node whose feature the row lacks."""
-        rows, nodes = _lacking(matrix, self.feature, self.threshold, self.missing_left, self.left)
-        return rows, nodes
+        return self._walked(matrix, True)[1:]
+
+    def _walked(self, matrix: Floats, noting: bool) -> tuple[Ints, Ints, Ints]:
+        walk = compiled(_walk, 10 * len(matrix))
+        leaves, rows, nodes = walk(
+            matrix, self.feature, self.threshold, self.missing_left, self.left, noting
+        )
+        return leaves, rows, nodes
 
     def paths(self, node: int = 0) -> dict[int, list[tuple[int, bool]]]:
         """For each leaf under `node`, the (node, went left) turns that lead to it."""
@@ -45,11 +49,13 @@ class Tree:
 
     def totals(self, leaves: Ints, values: Floats) -> Floats:
         """The sum of `values` (rows x outputs) over the rows that pass through each node."""
-        return self.gathered(_by_leaf(leaves, np.ascontiguousarray(values, float), len(self.left)))
+        return self.gathered(
+            compiled(_by_leaf)(leaves, np.ascontiguousarray(values, float), len(self.left))
+        )
 
     def gathered(self, totals: Floats) -> Floats:
         """`totals` (nodes x outputs), in which each inner node is given the sum of its leaves."""
-        _gather(totals, self.feature, self.left)
+        compiled(_gather)(totals, self.feature, self.left)
         return totals
 
     def means(self, leaves: Ints, values: Floats, weight: Floats) -> Floats:
@@ -58,7 +64,7 @@ class Tree:
 
     def shrunk_frequencies(self, counts: Floats, strength: float) -> Floats:
         """Each node's class frequencies, with `strength` extra rows shaped like its parent."""
-        return np.asarray(_shrink(counts, float(strength), self.feature, self.left))
+        return np.asarray(compiled(_shrink)(counts, float(strength), self.feature, self.left))
 
     def pruned(self, max_depth: int, cost: float) -> "Tree":
         """The subtree within `max_depth` that maximises total gain minus `cost` per split."""
@@ -73,42 +79,24 @@ class Tree:
         return replace(self, feature=np.where(worth > 0, self.feature, -1))
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _goes_right(value: float, threshold: float, missing_left: int) -> bool:
-    return bool((value > threshold) | (np.isnan(value) & (missing_left == 0)))
-
-
-@njit(cache=True, nogil=True)
-def _leaves(
-    matrix: Floats, feature: Ints, threshold: Floats, missing_left: Ints, left: Ints
-) -> Ints:
-    leaves = np.empty(len(matrix), np.int64)
+def _walk(
+    matrix: Floats, feature: Ints, threshold: Floats, missing_left: Ints, left: Ints, noting: bool
+) -> tuple[Ints, Ints, Ints]:
+    """Each row's leaf and, if `noting`, the rows and nodes of the gaps on the way."""
+    leaves, rows, nodes = np.empty(len(matrix), np.int64), [], []
     for i in range(len(matrix)):
         node = 0
         while feature[node] >= 0:
             value = matrix[i, feature[node]]
-            node = left[node] + _goes_right(value, threshold[node], missing_left[node])
-        leaves[i] = node
-    return leaves
-
-
-@njit(cache=True, nogil=True)
-def _lacking(
-    matrix: Floats, feature: Ints, threshold: Floats, missing_left: Ints, left: Ints
-) -> tuple[Ints, Ints]:
-    rows, nodes = [], []
-    for i in range(len(matrix)):
-        node = 0
-        while feature[node] >= 0:
-            value = matrix[i, feature[node]]
-            if np.isnan(value):
+            if noting and np.isnan(value):
                 rows.append(i)
                 nodes.append(node)
-            node = left[node] + _goes_right(value, threshold[node], missing_left[node])
-    return np.array(rows, np.int64), np.array(nodes, np.int64)
+            goes_right = (value > threshold[node]) | (np.isnan(value) & (missing_left[node] == 0))
+            node = left[node] + goes_right
+        leaves[i] = node
+    return leaves, np.array(rows, np.int64), np.array(nodes, np.int64)
 
 
-@njit(cache=True, nogil=True)
 def _by_leaf(leaves: Ints, values: Floats, n_nodes: int) -> Floats:
     totals = np.zeros((n_nodes, values.shape[1]))
     if values.shape[1] == 1:  # A loop over one column would take thrice as long.
@@ -121,7 +109,6 @@ def _by_leaf(leaves: Ints, values: Floats, n_nodes: int) -> Floats:
     return totals
 
 
-@njit(cache=True, nogil=True)
 def _gather(totals: Floats, feature: Ints, left: Ints) -> None:
     for node in range(len(feature) - 1, -1, -1):
         if feature[node] >= 0:
@@ -129,7 +116,6 @@ def _gather(totals: Floats, feature: Ints, left: Ints) -> None:
                 totals[node, k] = totals[left[node], k] + totals[left[node] + 1, k]
 
 
-@njit(cache=True, nogil=True)
 def _shrink(counts: Floats, strength: float, feature: Ints, left: Ints) -> Floats:
     n_classes = counts.shape[1]
     shares = np.full(counts.shape, 1 / n_classes)  # Holds a node's prior until its turn comes.
