@@ -3,6 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	$(if $(PIP_FIND_LINKS),--find-links "$(PIP_FIND_LINKS)")
+RELEASE := .release/$(BIN)/practica
 LAYERS := transforms features models reports orchestration
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
@@ -31,12 +32,23 @@ lint: $(INSTALLED)
 wheel: $(INSTALLED)
 	$(BIN)/python .ci/check_install.py
 
-bench: $(INSTALLED)
-	$(BIN)/python benchmarks/studies.py
-	$(BIN)/python benchmarks/start_up.py $(OTHER)
+bench: $(INSTALLED) $(RELEASE)
+	$(UV_INSTALL) lightgbm
+	RELEASE=$(abspath $(RELEASE)) $(BIN)/python benchmarks/studies.py
+	RELEASE=$(abspath $(RELEASE)) $(BIN)/python benchmarks/advice.py
+	$(BIN)/python benchmarks/questions.py
+	$(BIN)/python benchmarks/history.py
 	$(BIN)/python benchmarks/trees.py 2027
+	$(BIN)/python benchmarks/trees.py 2027 boosting
 	$(BIN)/python benchmarks/peers.py
 	$(BIN)/python benchmarks/omop.py
+	$(if $(MIMIC),$(BIN)/python benchmarks/mimic.py $(MIMIC))
+
+# Release 0.1.0, in an environment of its own.
+$(RELEASE):
+	mkdir -p .release && git archive b30a340 | tar -x -C .release
+	$(MAKE) -C .release install
+	cd .release && $(BIN)/python -m compileall -q practica $(LAYERS)
 
 install: $(INSTALLED)
 

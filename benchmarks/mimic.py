@@ -15,7 +15,7 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 from calibration import markdown
-from studies import practica, timed
+from timing import PRACTICA, timed
 
 STUDY = "name: sepsis\nsource: {{kind: mimic-iv, path: '{data}', task: {task}}}\n{more}"
 RUNS = {
@@ -64,20 +64,15 @@ if __name__ == "__main__":
     if sys.argv[2:]:
         sys.exit(mimic_code(Path(os.environ["MIMIC_CODE"]), data, sys.argv[2]))
     with tempfile.TemporaryDirectory() as folder:
-        rows, study = [], Path(folder, "study.yaml")
+        rows, study = {}, Path(folder, "study.yaml")
         for job, (task, more) in RUNS.items():
             study.write_text(STUDY.format(data=data, task=task, more=more))
-            rows.append(
-                practica(job, "run", study, "--out", f"{folder}/out", "--until", "trajectories")
+            rows[job] = timed(
+                PRACTICA, "run", study, "--out", f"{folder}/out", "--until", "trajectories"
             )
         if "MIMIC_CODE" in os.environ:
-            rows.append(
-                timed("mimic-code", sys.executable, __file__, data, f"{folder}/peer.duckdb")
-            )
+            rows["mimic-code"] = timed(sys.executable, __file__, data, f"{folder}/peer.duckdb")
         else:
             print("MIMIC_CODE is not set, so the peer is not timed.")
-    print(
-        markdown(
-            pd.DataFrame(rows, columns=["job", "wall time, s", "peak memory, GB"]).set_index("job")
-        )
-    )
+    table = pd.DataFrame(rows.values(), pd.Index(rows, name="job"))[["wall", "cpu", "peak"]]
+    print(markdown(table.set_axis(["wall time, s", "CPU, s", "peak memory, GB"], axis=1)))

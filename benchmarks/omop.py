@@ -6,16 +6,14 @@ The data is made up, with 100 rows a person and the model's usual columns. A thi
 take the study's drugs, and it uses a sixth of the rows. Start-up is the same run on 20,000 rows.
 """
 
-import resource
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 from calibration import markdown
-from studies import Row, practica, timed
+from timing import PRACTICA, timed
 
 START_UP_ROWS = 20_000
 STUDY = """\
@@ -105,23 +103,17 @@ def write_cdm(folder: Path, rows: int, ending: str) -> None:
             db.execute(f"copy ({table}) to '{folder}/{name}.{ending}'")
 
 
-def with_processor_time(job: Callable[[], Row]) -> tuple[str, float, float, float]:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    name, wall, memory = job()
-    return name, wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, memory
-
-
 def measure(rows: int, ending: str) -> list[tuple[str, float, float, float]]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_cdm(folder / "cdm", rows, ending)
         (folder / "study.yaml").write_text(STUDY)
         run = ("run", folder / "study.yaml", "--out", folder / "out", "--until", "trajectories")
-        jobs = (
-            lambda: practica(f"practica, {rows:,} rows", *run),
-            lambda: timed(f"DuckDB's copy, {rows:,} rows", sys.executable, "-c", COPY, folder),
-        )
-        return list(map(with_processor_time, jobs))
+        jobs = {
+            "practica": timed(PRACTICA, *run),
+            "DuckDB's copy": timed(sys.executable, "-c", COPY, folder),
+        }
+        return [(f"{name}, {rows:,} rows", t.wall, t.cpu, t.peak) for name, t in jobs.items()]
 
 
 if __name__ == "__main__":

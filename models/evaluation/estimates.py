@@ -34,8 +34,11 @@ class Estimates:
         self.weights = weights = self.value.weights
         evidence = Evidence(weights, practice.data.follow_up.reward, candidate.residuals, boot)
         self.by_stage = evidence.shared(stage_rewards)
+        # Policies are valued side by side, so an estimator must not share what it notes down.
         found = {
-            name: np.asarray(one.estimate(replace(evidence, fitted=candidate.fitted.get(name))))
+            name: np.asarray(
+                copy(one).estimate(replace(evidence, fitted=candidate.fitted.get(name)))
+            )
             for name, one in estimators.items()
         }
         # Resampling fixed predictions would ignore the model's own error, so the direct methods
