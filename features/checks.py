@@ -14,6 +14,7 @@ def run_checks(
 ) -> pd.DataFrame:
     """One row per expectation: suite, rule, column, passed, failing_rows, rows and advice."""
     import great_expectations as gx
+    from great_expectations.data_context import project_manager
     from great_expectations.data_context.types.base import (
         DataContextConfig,
         InMemoryStoreBackendDefaults,
@@ -50,6 +51,7 @@ def run_checks(
             if not result.result or result.expectation_config is None:
                 raise PracticaError(f"A data check could not run: {result.exception_info}")
             results[result.expectation_config.meta["index"]] = result
+    project_manager.set_project(None)  # Or the library would keep the frames for ever.
     return pd.DataFrame(
         {
             "suite": expectation.suite,

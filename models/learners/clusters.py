@@ -60,7 +60,8 @@ class Clusters:
 
     def __init__(self, states: pd.DataFrame, n_clusters: int, seed: int = 0) -> None:
         self.scaling = Scaling(states)
-        features = self.scaling(states)
+        seen = np.sort(np.random.default_rng(seed).permutation(len(states))[:ROWS_TO_SEE])
+        features = self.scaling(states.iloc[seen])
         means = pd.DataFrame(features).groupby(clustered(features, n_clusters, seed)[0]).mean()
         self.centres = means.to_numpy(float)
 

@@ -1,5 +1,6 @@
 """What memory a study needs, what it may have, and giving back what it no longer uses."""
 
+import gc
 from dataclasses import dataclass, replace
 
 import psutil
@@ -70,8 +71,13 @@ def is_crowded() -> bool:
     return bool(psutil.Process().memory_info().rss > CROWDED)
 
 
-def give_back() -> None:
-    """Each thread keeps what it has freed for itself, and in a large study that adds up."""
+def give_back(cycles: bool = False) -> None:
+    """Each thread keeps what it has freed for itself, and in a large study that adds up.
+
+    Looking for `cycles` of unused objects too takes a few tenths of a second.
+    """
     if is_crowded():
+        if cycles:
+            gc.collect()
         for pool in (pa.system_memory_pool(), pa.default_memory_pool()):
             pool.release_unused()

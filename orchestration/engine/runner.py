@@ -25,6 +25,7 @@ from practica.orchestration.engine.inputs import (
     inputs_in,
     replaced,
 )
+from practica.orchestration.engine.memory import give_back
 from practica.orchestration.engine.step import Result, Step, Working
 from practica.orchestration.engine.workers import Workers
 from practica.study.kind_settings import KindSettings
@@ -127,6 +128,7 @@ class Runner:
         waiting = (self.steps[name] for name in self.wanted if name not in self._results)
         if needed := {id(one) for step in waiting for one in inputs_in(step.arguments)}:
             self._made = {key: value for key, value in self._made.items() if key in needed}
+        give_back(cycles=True)
 
     def _is_ready(self, name: str) -> bool:
         built = set(self.tables_read(name)) <= self.transformation.current_models()

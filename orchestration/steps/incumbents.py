@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # A registry corrects a few rows in every export. Beyond this share, it is other data.
 MAX_WITHDRAWN = 0.05
+HASHED_ROWS = 100_000  # Bounds the copy that hashing makes.
 
 
 def seen_file(kind: str) -> str:
@@ -57,7 +58,10 @@ def _stated(settings: str) -> Any:
 
 def row_keys(store: FeatureStore) -> Any:
     rows = pd.concat([store.decisions[["episode_id", "action"]], store.history], axis=1)
-    return pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    # A row must keep its key when a growing study begins to pack its columns.
+    doubled = dict.fromkeys(rows.select_dtypes("float32"), float)
+    parts = (rows[start : start + HASHED_ROWS] for start in range(0, len(rows), HASHED_ROWS))
+    return np.hstack([pd.util.hash_pandas_object(p.astype(doubled), index=False) for p in parts])
 
 
 def incumbent(

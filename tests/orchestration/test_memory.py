@@ -1,15 +1,23 @@
+import gc
 import resource
 import subprocess
 import sys
+import weakref
+from types import SimpleNamespace
 
 import duckdb
+import numpy as np
+import pandas as pd
 import pytest
 
 from practica.errors import InputError
 from practica.features import rows
+from practica.features.checks import run_checks
+from practica.features.expectations import Expectation
 from practica.features.rules import holds
 from practica.orchestration.engine.memory import Size, require_room
 from practica.orchestration.run import run_study
+from practica.orchestration.steps.incumbents import row_keys
 from support import VISITS, clinic_visits, write_study
 
 SEPSIS = Size(decisions=2_600_000, features=256, actions=25, policies=7, threads=2)
@@ -64,3 +72,20 @@ def test_packing_a_large_study_changes_no_value_and_no_rule(monkeypatch):
     assert states["y__since"].tolist() == [0.1, 0.2, 0.3]
     # In single precision, these two thirds would be the same number.
     assert holds("x__since / 3 > 0.33333333", "", states).all()
+    decisions = pd.DataFrame({"episode_id": "a", "action": list("ABA")})
+    packed, plain = (
+        row_keys(SimpleNamespace(decisions=decisions, history=history))
+        for history in (states, states.astype({"x__since": float}))
+    )
+    assert packed.tolist() == plain.tolist()
+
+
+@pytest.mark.slow
+def test_the_data_checks_keep_none_of_the_frames():
+    values = np.arange(100.0)
+    frames, still = {"v": pd.DataFrame({"x": values}, copy=False)}, weakref.ref(values)
+    present = Expectation("s", "r", "x", "v", "ExpectColumnValuesToNotBeNull", {"column": "x"}, "")
+    assert run_checks([present], frames)["passed"].all()
+    del values, frames
+    gc.collect()
+    assert still() is None
