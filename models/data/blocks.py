@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from practica.models.data.arrays import Bools, Ints
+from practica.models.data.arrays import Bools, Floats, Ints
 
 BLOCK_ROWS = 8192  # So many rows of a few hundred columns take about ten megabytes.
 ASKED_ROWS = 50_000  # A frame costs more to slice, so models and policies are asked about more.
@@ -37,18 +37,26 @@ def by_blocks(function: Callable[[slice], NDArray[Any]], n_rows: int) -> NDArray
     return result
 
 
-def learning_rows(patient: Ints, usable: Bools | None = None) -> Ints:
-    """The `usable` rows that a model learns from: all, or those of a random sample of patients.
+def learning_share(n_rows: float) -> float:
+    """The share of so many rows that a model learns from.
 
     The bias that a model leaves falls as one over its rows, and a standard error only as the root
     of all rows. A sample that grows as that root keeps the two in the ratio that they have at
     `WHOLE_ROWS`.
     """
+    return float((WHOLE_ROWS / max(n_rows, WHOLE_ROWS)) ** 0.5)
+
+
+def learning_rows(patient: Ints, usable: Bools | None = None, wanted: Floats | None = None) -> Ints:
+    """The `usable` rows that a model learns from: all, or those of a random sample of patients.
+
+    `wanted` gives each row a least chance of being among them.
+    """
     rows = np.arange(len(patient)) if usable is None else np.flatnonzero(usable)
-    if len(rows) <= WHOLE_ROWS:
+    if (share := learning_share(len(rows))) == 1:
         return rows
     patients, index = np.unique(patient[rows], return_inverse=True)
-    count = max(len(patients) * (WHOLE_ROWS / len(rows)) ** 0.5, LEAST_PATIENTS)
+    count = np.maximum(share, 0 if wanted is None else wanted[rows]) * len(patients)
     # Folds are drawn with small seeds, and must not line up with this.
     place = np.random.default_rng(WHOLE_ROWS).permutation(len(patients))
-    return np.asarray(rows[place[index] < count])
+    return np.asarray(rows[place[index] < np.maximum(count, LEAST_PATIENTS)])

@@ -41,6 +41,7 @@ def fit_censoring(
                 histories.fold[rows],
                 at_risk[at_risk],
                 histories.weight[rows],
+                wanted=histories.wanted[rows],
             )[:, 1]
         return ratio
 

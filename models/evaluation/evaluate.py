@@ -35,6 +35,7 @@ from practica.models.evaluation.estimates import Estimates
 from practica.models.evaluation.estimators.catalogue import ESTIMATORS, PRIMARY
 from practica.models.evaluation.estimators.estimator import Estimator
 from practica.models.evaluation.fitted_models import Candidate
+from practica.models.evaluation.focus import focus
 from practica.models.evaluation.late_weights import late_weights
 from practica.models.evaluation.markov import MARKOV, markov_estimates
 from practica.models.evaluation.mortality import mortality
@@ -46,7 +47,7 @@ from practica.models.evaluation.untreated import Group
 from practica.models.evaluation.weights import log
 from practica.models.learners.parallel import each_here
 from practica.models.learners.progress import between
-from practica.models.policies.policy import Policy
+from practica.models.policies.policy import Policy, previous_actions
 from practica.models.policies.shares import Shares
 from practica.names import CURRENT_PRACTICE, SPARING
 
@@ -172,14 +173,28 @@ def evaluate(
     targets |= {name: target.on(follow_up) for name, target in whole.items()}
     late = offered.copy()
     late[follow_up.episodes] = False
-    in_part = [
-        target_of(name, version, episodes).on(follow_up).followed
+    versions_of = {
+        name: [target_of(name, version, episodes).on(follow_up).followed for version in versions]
         for name, versions in (shorter or {}).items()
-        for version in versions
-    ]
+    }
+    in_part = [version for versions in versions_of.values() for version in versions]
+    groups = {
+        name: episode_mask(mask, episodes)[follow_up.episodes]
+        for name, mask in (subgroups or {}).items()
+    }
+    compared = [(targets[one].full, targets[other].full) for one, other in pairs]
+    for name, own in versions_of.items():
+        compared += pairwise([*own, targets[name].full])
+    wanted = focus(
+        [target.full for target in targets.values()] + in_part,
+        compared,
+        [mask[follow_up.layout.episode] for mask in groups.values()],
+        episodes.action[follow_up.rows],
+        previous_actions(episodes.states, episodes.actions)[follow_up.rows],
+    )
     with between(0, 0.45):
         known = known_propensities(propensity, episodes)
-        models = TargetModels(episodes, follow_up, known, q_regressor, seed)
+        models = TargetModels(episodes, follow_up, known, q_regressor, seed, wanted)
     practice, part = models.practice, models.practice.select(chosen)
     spared, error_shares = {}, dict(error_shares or {})
     for name in (n for n in policies if n not in unspared and n + SPARING not in policies):
@@ -200,15 +215,11 @@ def evaluate(
 
     with between(0.55, 0.6):
         overall = compare(chosen, len(tested))
-    groups = {
-        name: chosen & episode_mask(mask, episodes)[follow_up.episodes]
-        for name, mask in (subgroups or {}).items()
-    }
     by_group = [
         {"policy": policy, "subgroup": name, **comparison.row(PRIMARY)}
         for name, mask in groups.items()
-        if mask.any()
-        for policy, comparison in compare(mask, len(tested) * len(groups)).items()
+        if (chosen & mask).any()
+        for policy, comparison in compare(chosen & mask, len(tested) * len(groups)).items()
         if policy != CURRENT_PRACTICE
     ]
 

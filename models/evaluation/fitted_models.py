@@ -62,10 +62,11 @@ class FittedModels:
         known: Floats | None,
         q_regressor: Any,
         seed: int,
+        wanted: Floats | float = 0.0,
     ) -> None:
         self.provide = q_provider(q_regressor, seed)
         with between(0, 0.85):
-            self.practice = fit_practice(episodes, follow_up, known, seed)
+            self.practice = fit_practice(episodes, follow_up, known, seed, wanted)
         with between(0.85, 1):
             self.q = self._fit_q(self.provide)
         timed_trial = follow_up.spans is not None and not self.practice.estimated

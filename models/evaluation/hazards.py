@@ -54,12 +54,13 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Histories:
-    """Per row, what a hazard may depend on, and the patient, fold and sampling weight."""
+    """Per row, what a hazard may depend on, and the patient, fold, sampling weight and focus."""
 
     matrix: Columns
     patient: Ints
     fold: Ints
     weight: Floats
+    wanted: Floats
 
     def relative_hazard(
         self, rows: Ints, extra: Floats, exposure: Floats, happened: Bools
@@ -72,8 +73,9 @@ class Histories:
         own, label = rows[both], (np.arange(len(both)) >= len(rows)).astype(int)
         weight = self.weight[own] * np.where(label, 1, CONTROLS_PER_EVENT * exposure[both])
         matrix = Columns.beside(self.matrix.of_rows(own), extra[both].astype(np.float32))
+        patient, fold = self.patient[own], self.fold[own]
         shares = cross_fitted_probabilities(
-            matrix, label, 2, self.patient[own], self.fold[own], weight > 0, weight
+            matrix, label, 2, patient, fold, weight > 0, weight, wanted=self.wanted[own]
         )[: len(rows)]
         odds = shares[:, 1] / shares[:, 0]
         return np.asarray(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from practica.models.data.arrays import Floats, Ints
-from practica.models.data.blocks import by_blocks, learning_rows
+from practica.models.data.blocks import by_blocks
 from practica.models.data.columns import Columns
 from practica.models.evaluation.practice import Practice
 from practica.models.evaluation.transitions import Transitions
@@ -25,7 +25,7 @@ class Present:
     """The states that means are learned from, for every policy."""
 
     def __init__(self, data: Transitions) -> None:
-        self.data, self.rows = data, learning_rows(data.patient)
+        self.data, self.rows = data, data.learning
         self.binned = BinnedFeatures(data.matrix.of_rows(self.rows))
         self.is_learning = np.isin(np.arange(len(data.patient)), self.rows)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from practica.models.data.arrays import Bools, Floats, Ints
-from practica.models.data.blocks import blocks, by_blocks, learning_rows
+from practica.models.data.blocks import blocks, by_blocks
 from practica.models.data.columns import Columns
 from practica.models.data.encoding import Standardiser, one_hot, standardised
 from practica.models.data.folds import patient_folds
@@ -54,37 +54,72 @@ class PooledQ:
 
 def pooled_q(data: Transitions, training: list[Bools]) -> list[PooledQ]:
     """For each set of training rows."""
-    layout, rows = data.follow_up.layout, learning_rows(data.patient)
+    layout, rows = data.follow_up.layout, data.learning
     terms, groups = data.terms or (data.matrix.of_columns([]), np.zeros(0, int))
     stage = layout.stage.astype(np.float32)
     inputs = _Inputs(stage, data.matrix, terms, groups, data.standardiser, data.n_actions)
-    follow_up = data.follow_up.select(np.isin(layout.first, rows))
-    sample = _Sample(inputs.copied(rows), follow_up, data.action[rows], data.patient[rows])
-    with between(0, 0.7):
-        models = each(sample.fit, [own[rows] for own in training])
-    del sample
+    sample = _Sample(inputs.copied(rows), data.action[rows], data.patient[rows])
+    folds = [_Fold(data, inputs, own) for own in training]
+    for start, goal_of in ((0.0, _Fold.reward), (0.5, _Fold.what_follows)):
+        with between(start, start + 0.35):
+            models = each(sample.fit, [fold.aimed_at(goal_of(fold))[rows] for fold in folds])
+        with between(start + 0.35, start + 0.5):
+            each_here(lambda pair: pair[0].add(pair[1]), list(zip(folds, models, strict=True)))
+    return [fold.result() for fold in folds]
 
-    def predicted(k: int) -> PooledQ:
-        parts, ranking = models[k]
-        deviation = np.zeros((layout.n_rows, data.n_actions), np.float32)
-        prognoses, level = np.zeros((layout.n_rows, len(parts))), np.zeros(layout.n_stages)
-        for j, part in enumerate(parts):
-            level[: len(part.mean)] += part.mean
-            spread = np.pad(part.spread, (0, layout.n_stages - len(part.spread)))[layout.stage]
-            varying = np.flatnonzero(spread)
-            for own in (varying[block] for block in blocks(len(varying)) if len(varying)):
-                values = spread[own, None] * part.scaled(inputs, own)
-                deviation[own] += values
-                prognoses[own, j] = values.mean(axis=1)
-            prognoses[:, j] -= _stage_means(data.follow_up, prognoses[:, j], training[k])[
-                layout.stage
-            ]
-        prognoses = prognoses[:, prognoses.std(axis=0) > 1e-9 * np.abs(prognoses).max()]
-        features = Columns.beside(standardised(prognoses)[:], inputs.features.of_columns(ranking))
-        return PooledQ(layout.stage, level, deviation, features)
 
-    with between(0.7, 1):
-        return each_here(predicted, range(len(training)))
+class _Fold:
+    """Adds up the parts of one fold's Q. Each is learned with all stages put on one scale."""
+
+    def __init__(self, data: Transitions, inputs: "_Inputs", training: Bools) -> None:
+        self.data, self.inputs, self.training = data, inputs, training
+        self.layout = layout = data.follow_up.layout
+        self.deviation = np.zeros((layout.n_rows, data.n_actions), np.float32)
+        self.level, self.bearing = np.zeros(layout.n_stages), np.zeros(len(inputs.group))
+        self.prognoses: list[Floats] = []
+
+    def reward(self) -> Floats:
+        return self.data.follow_up.reward
+
+    def what_follows(self) -> Floats:
+        """The later rewards, as the part that has been added expects them."""
+        taken = self.deviation[np.arange(self.layout.n_rows), self.data.action]
+        expected = self.level[self.layout.stage] + taken
+        to_go = replace(self.data.follow_up, reward=expected).returns_to_go(self.training)[0]
+        return np.asarray(to_go - expected)
+
+    def aimed_at(self, goal: Floats) -> Floats:
+        """Begins a part. It gives the scaled goal, which is NaN where there is nothing to learn."""
+        layout, mean = self.layout, _stage_means(self.data.follow_up, goal, self.training)
+        centred = goal - mean[layout.stage]
+        squares, count = (layout.stage_total(v * self.training) for v in (centred**2, 1.0))
+        varies = squares > ROUNDING * (goal @ goal)
+        self.level += mean
+        self.overall = squares[varies].sum() / max(count[varies].sum(), 1)
+        self.spread = varies * np.sqrt((squares + PRIOR_ROWS * self.overall) / (count + PRIOR_ROWS))
+        usable = self.training & varies[layout.stage]
+        return np.asarray(centred / np.where(usable, self.spread[layout.stage], np.nan))
+
+    def add(self, part: "_Part | None") -> None:
+        if part is None:
+            return
+        spread, prognosis = self.spread[self.layout.stage], np.zeros(self.layout.n_rows)
+        varying = np.flatnonzero(spread)
+        for rows in (varying[block] for block in blocks(len(varying))):
+            values = spread[rows, None] * part.scaled(self.inputs, rows)
+            self.deviation[rows] += values
+            prognosis[rows] = values.mean(axis=1)
+        usual = _stage_means(self.data.follow_up, prognosis, self.training)
+        self.prognoses.append(prognosis - usual[self.layout.stage])
+        self.bearing += self.overall * part.smooth.common**2
+
+    def result(self) -> PooledQ:
+        largest = max((np.abs(one).max() for one in self.prognoses), default=0)
+        varied = [standardised(one)[:] for one in self.prognoses if one.std() > 1e-9 * largest]
+        ranked = self.inputs.features.of_columns(self.inputs.ranking(self.bearing)[:SHARED_COLUMNS])
+        return PooledQ(
+            self.layout.stage, self.level, self.deviation, Columns.beside(*varied, ranked)
+        )
 
 
 def _stage_means(follow_up: FollowUp, values: Floats, training: Bools) -> Floats:
@@ -144,16 +179,11 @@ class _Smooth:
 
 @dataclass(frozen=True)
 class _Part:
-    """Stages are put on one scale by `mean` and `spread`. Without spread, nothing is fitted."""
-
-    mean: Floats
-    spread: Floats
-    smooth: _Smooth | None = None
-    trees: BoostedTrees | None = None
+    smooth: _Smooth
+    trees: BoostedTrees
 
     def scaled(self, inputs: _Inputs, rows: Ints) -> Floats:
         """Rows x actions."""
-        assert self.smooth and self.trees
         result, common = self.smooth(inputs.features[rows]).astype(float), np.zeros(len(rows))
         if self.trees.steps:
             none = np.zeros((len(rows), inputs.n_actions), bool)
@@ -170,42 +200,26 @@ class _Part:
 
 
 class _Sample:
-    """The patients to learn from, which are all that a worker is sent."""
+    """The rows to learn from, which are all that a worker is sent."""
 
-    def __init__(self, inputs: _Inputs, follow_up: FollowUp, action: Ints, patient: Ints) -> None:
-        self.inputs, self.follow_up, self.action = inputs, follow_up, action
+    def __init__(self, inputs: _Inputs, action: Ints, patient: Ints) -> None:
+        self.inputs, self.action = inputs, action
         self.held_out = patient_folds(patient, 5, seed=1) == 0
         given = one_hot(action, inputs.n_actions)
         self.binned = BinnedFeatures(Columns.beside(given, inputs.for_trees))
 
-    def fit(self, training: Bools) -> tuple[list[_Part], Ints]:
-        """The two parts, and the features ranked by how they bear on them."""
-        now, expected, bearing = self._part(self.follow_up.reward, training)
-        to_go = replace(self.follow_up, reward=expected).returns_to_go(training)[0]
-        later, _, bearing_later = self._part(to_go - expected, training)
-        return [now, later], self.inputs.ranking(bearing + bearing_later)[:SHARED_COLUMNS]
-
-    def _part(self, goal: Floats, training: Bools) -> tuple[_Part, Floats, Floats]:
-        """The model, its values for the training rows, and each feature's share in it."""
-        layout, mean = self.follow_up.layout, _stage_means(self.follow_up, goal, training)
-        expected = mean[layout.stage]
-        squares, count = (layout.stage_total(v * training) for v in ((goal - expected) ** 2, 1.0))
-        varies = squares > ROUNDING * (goal @ goal)
-        if count[varies].sum() < 2 * PRIOR_ROWS:
-            return _Part(mean, 0 * mean), expected, np.zeros(len(self.inputs.group))
-        overall = squares[varies].sum() / count[varies].sum()
-        spread = varies * np.sqrt((squares + PRIOR_ROWS * overall) / (count + PRIOR_ROWS))
-        rows = np.flatnonzero(training & varies[layout.stage])
-        features, action = self.inputs.features.of_rows(rows), self.action[rows]
-        scaled = (goal - expected)[rows] / spread[layout.stage[rows]]
+    def fit(self, goal: Floats) -> _Part | None:
+        rows = np.flatnonzero(~np.isnan(goal))
+        if len(rows) < 2 * PRIOR_ROWS:
+            return None
+        features, action, scaled = self.inputs.features.of_rows(rows), self.action[rows], goal[rows]
         smooth, trees = self._smooth(features, action, scaled), BoostedTrees()
         start = by_blocks(
             lambda own: np.take_along_axis(smooth(features[own]), action[own, None], 1), len(rows)
         )
         loss = _SquaredError(scaled, self.held_out[rows])
-        fitted = trees.fit(self.binned.of_rows(rows), loss, start, 0)[:, 0]
-        expected[rows] += spread[layout.stage[rows]] * fitted
-        return _Part(mean, spread, smooth, trees), expected, overall * smooth.common**2
+        trees.fit(self.binned.of_rows(rows), loss, start, 0)
+        return _Part(smooth, trees)
 
     def _smooth(self, features: Columns, action: Ints, goal: Floats) -> _Smooth:
         groups, n_actions = self.inputs.group, self.inputs.n_actions

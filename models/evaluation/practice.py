@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from practica.models.data.arrays import Bools, Floats, Ints
+from practica.models.data.blocks import learning_share
 from practica.models.data.columns import Columns
 from practica.models.data.encoding import Encoder
 from practica.models.data.episodes import Episodes
@@ -26,6 +27,7 @@ from practica.models.policies.policy import draw, previous_actions
 from practica.models.policies.shares import Shares
 
 N_FOLDS = 3  # Each model sees two thirds of the patients; more folds cost time in proportion.
+NARROW_FOCUS = 2.0  # Rows that are wanted so many times more than others are searched for terms.
 TRACE = 0.01  # So few leavers at a decision cannot change what the others were given.
 
 
@@ -91,14 +93,24 @@ class Practice:
 
 
 def fit_practice(
-    episodes: Episodes, follow_up: FollowUp, known: Floats | None, seed: int = 0
+    episodes: Episodes,
+    follow_up: FollowUp,
+    known: Floats | None,
+    seed: int = 0,
+    wanted: Floats | float = 0.0,
 ) -> Practice:
-    """`known` gives the probability of each decision's action, with NaN where it is unknown."""
+    """`known` gives the probability of each decision's action, with NaN where it is unknown.
+
+    `wanted` is the `focus` on the rows of the follow-up.
+    """
     rows, layout, n_actions = follow_up.rows, follow_up.layout, len(episodes.actions)
     (encoder, matrix), patient = _encoded(episodes, follow_up), episodes.row_patient[rows]
     fold, action = patient_folds(patient, N_FOLDS, seed), episodes.action[rows]
     size = None if episodes.weight is None else episodes.weight[follow_up.episodes]
     weight = np.ones(len(rows)) if size is None else size[layout.episode]
+    # Unequal sampling weights make a study smaller than its rows.
+    least = learning_share(weight.sum() ** 2 / (weight @ weight)) if size is not None else 0
+    wanted = np.maximum(np.full(len(rows), least, np.float32), wanted)
     known = np.full(len(rows), np.nan) if known is None else known[rows]
     # Whoever left at a decision was never randomised there, whatever the row says.
     left = follow_up.cut & (layout.stage > 0) & (follow_up.spans is not None)
@@ -106,19 +118,22 @@ def fit_practice(
     recorded = action >= 0
     previous = previous_actions(episodes.states, episodes.actions)[rows]
     with between(0, 0.1):
-        found = find_terms(matrix, patient, _tasks(follow_up, action, previous, n_actions), seed)
+        priority = wanted * (wanted > NARROW_FOCUS * max(least, learning_share(len(rows))))
+        found = find_terms(
+            matrix, patient, _tasks(follow_up, action, previous, n_actions), seed, priority
+        )
         terms = Columns.beside(found.values(matrix))
     with between(0.1, 0.7):
         both, groups = Columns.beside(terms, matrix), found.groups
         behavior = cross_fitted_behavior(
-            both, action, previous, n_actions, patient, fold, weight, groups
+            both, action, previous, n_actions, patient, fold, weight, groups, wanted
         )
     calendar = calendar_columns(episodes, follow_up, encoder, matrix)
     # Q would learn that on the last day of the data, only deaths are ever seen.
     shown = ~calendar | follow_up.dated
     with between(0.7, 0.95):
         untreated, barred = untreated_groups(
-            matrix, shown, terms, found, encoder, action, n_actions, patient
+            matrix, shown, terms, found, encoder, action, n_actions, patient, wanted
         )
     # A last visit may lack its action. A draw from practice keeps it comparable with the rest.
     action[~recorded] = draw(behavior[~recorded], np.random.default_rng(seed))
@@ -134,13 +149,17 @@ def fit_practice(
         action[:, None] == np.arange(n_actions),
     )
     with between(0.95, 1):
-        seen, stay, blanks = fit_censoring(follow_up, Histories(history, patient, fold, weight))
+        seen, stay, blanks = fit_censoring(
+            follow_up, Histories(history, patient, fold, weight, wanted)
+        )
     names = np.array(encoder.names, object)
     if not follow_up.dated:
         matrix, names = matrix.of_columns(shown), names[shown]
         terms, groups = terms.of_columns(undated), groups[undated]
     return Practice(
-        data=Transitions(follow_up, matrix, action, n_actions, patient, blanks, (terms, groups)),
+        data=Transitions(
+            follow_up, matrix, action, n_actions, patient, blanks, (terms, groups), wanted
+        ),
         feature_names=list(names),
         actions=episodes.actions,
         estimated=bool((recorded & ~stated).any()),

@@ -30,6 +30,7 @@ def cross_fitted_behavior(
     fold: Ints,
     weight: Floats,
     groups: Ints | None = None,
+    wanted: Floats | None = None,
 ) -> Floats:
     """Rows x actions. `action` and `previous` are -1 where there is none.
 
@@ -39,7 +40,7 @@ def cross_fitted_behavior(
     switched = action != previous
     with between(0, 0.7):
         shares = cross_fitted_probabilities(
-            matrix, action, n_actions, patient, fold, recorded & switched, weight, groups
+            matrix, action, n_actions, patient, fold, recorded & switched, weight, groups, wanted
         )
     if later.any() and n_actions > 1:
         with between(0.7, 1):
@@ -52,6 +53,7 @@ def cross_fitted_behavior(
                 recorded[later],
                 weight[later],
                 groups,
+                None if wanted is None else wanted[later],
             ).T
         shares[later, previous[later]] = 0
         scale = np.ones(len(action))
@@ -70,12 +72,13 @@ def cross_fitted_probabilities(
     usable: Bools,
     weight: Floats,
     groups: Ints | None = None,
+    wanted: Floats | None = None,
 ) -> Floats:
     """Rows x classes, each row predicted from the `usable` rows of the other folds.
 
-    The matrix may begin with terms, whose `groups` are then given.
+    The matrix may begin with terms, whose `groups` are then given. See `focus` for `wanted`.
     """
-    rows, folds = learning_rows(patient, usable), np.unique(fold)
+    rows, folds = learning_rows(patient, usable, wanted), np.unique(fold)
     sample = _Sample.of(matrix, rows, label, n_classes, patient, fold, weight, groups)
     with between(0, 0.9):
         models = each(sample.fit_without, folds.tolist())

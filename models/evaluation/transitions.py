@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from practica.models.data.arrays import Floats, Ints
+from practica.models.data.blocks import learning_rows
 from practica.models.data.columns import Columns
 from practica.models.data.encoding import Standardiser
 from practica.models.endpoints.follow_up import ENDINGS, REACHED, FollowUp
@@ -42,7 +43,8 @@ class Blanks:
 class Transitions:
     """The rows of `follow_up` with their encoded state, action and patient.
 
-    `terms` are the further columns that `find_terms` chose, and the group of each.
+    `terms` are the further columns that `find_terms` chose, and the group of each. `wanted` is
+    each row's least chance of being among those that are `learning` rows.
     """
 
     follow_up: FollowUp
@@ -52,6 +54,11 @@ class Transitions:
     patient: Ints
     blanks: Blanks | None = None
     terms: tuple[Columns, Ints] | None = None
+    wanted: Floats | None = None
+
+    @cached_property
+    def learning(self) -> Ints:
+        return learning_rows(self.patient, wanted=self.wanted)
 
     @cached_property
     def standardiser(self) -> Standardiser:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from practica.models.data.arrays import Bools, Ints
+from practica.models.data.arrays import Bools, Floats, Ints
 from practica.models.data.blocks import learning_rows
 from practica.models.data.columns import Columns
 from practica.models.data.encoding import Encoder
@@ -25,9 +25,10 @@ def untreated_groups(
     action: Ints,
     n_actions: int,
     patient: Ints,
+    wanted: Floats,
 ) -> tuple[list[Group], Ints]:
     """Among the `shown` columns. Also rows x actions: the first group that a row is in, or -1."""
-    recorded, rows = action >= 0, learning_rows(patient, action >= 0)
+    recorded, rows = action >= 0, learning_rows(patient, action >= 0, wanted)
     pairs = sorted({p for term in found.terms for p in term.pairs if shown[list(p)].all()})
     joined = [a for pair in pairs for a in joined_axes(matrix, list(pair)) if a.join != "*"]
     everyone = Columns.beside(matrix, *(axis.values(matrix) for axis in joined))

@@ -21,9 +21,8 @@ def complete_case_shift(follow_up: FollowUp, action: Ints, patient: Ints) -> Flo
     if seen.all() or (follow_up.spans is None and follow_up.could_miss.all()):
         return shift
     m, fold = int(action.max()) + 1, patient_folds(patient, N_FOLDS)
-    histories = Histories(
-        Columns.beside(one_hot(action, m) > 0), patient, fold, np.ones(len(action))
-    )
+    given, alike = Columns.beside(one_hot(action, m) > 0), np.ones(len(action))
+    histories = Histories(given, patient, fold, alike, 0 * alike)
     weight = fit_censoring(follow_up, histories)[0][seen]
     to_go = follow_up.returns_to_go(seen)[0][seen]
     cell = np.unique((follow_up.layout.stage * m + action)[seen], return_inverse=True)[1]

@@ -8,7 +8,9 @@ from scipy.special import expit
 from practica.models import Episodes, evaluate
 from practica.models.data import blocks, columns, encoding
 from practica.models.endpoints.question import check_question
+from practica.models.evaluation.focus import focus
 from practica.models.evaluation.practice import fit_practice
+from practica.models.policies.shares import Shares
 
 pytestmark = pytest.mark.slow
 
@@ -65,3 +67,38 @@ def test_a_group_found_in_the_sample_holds_no_treated_patient_outside_it(sampled
     named, truly = practice.barred[:, 0] >= 0, frame["chance"] == 0
     assert not (named & (frame["action"] == "drug")).any()
     assert named[truly].mean() > 0.95
+
+
+def test_a_policy_for_a_few_patients_is_judged_as_if_nothing_were_sampled(sampled):
+    """Of the 300 whom it treats, 60 never get the drug. A sample alone would hold 9 of those."""
+    rng, n = np.random.default_rng(4), 40_000
+    severe, allergic = np.arange(n) < 300, np.arange(n) < 60
+    given = (rng.random(n) < 0.5) & ~allergic
+    frame = pd.DataFrame({"episode_id": range(n), "severe": severe, "allergic": allergic})
+    frame["action"], frame["reward"] = np.where(given, "drug", "none"), given + rng.normal(size=n)
+    episodes, policy = Episodes.from_frame(frame, ["severe", "allergic"]), np.outer(severe, [1, 0])
+    result = evaluate(episodes, {"few": policy}, shares=(), n_boot=200)
+    assert result.diagnostics.set_index("policy")["gate"]["few"] == "never_treated"
+    assert "allergic" in str(result.spared["few"][0])
+
+
+def test_the_focus_is_on_what_changes_even_where_a_policy_always_answers(sampled):
+    rng, n = np.random.default_rng(5), 100_000
+    previous, flagged = rng.integers(2, size=n), np.arange(n) < 800
+    action = np.where(rng.random(n) < np.where(flagged, 0.5, 0.002), 1 - previous, previous)
+    switch = Shares.giving(np.where(flagged, 1 - previous, previous), 2)
+    wanted = focus([switch], [], [], action, previous)
+    assert wanted[flagged].min() > 0.75
+    assert wanted[~flagged].max() < 0.01
+
+    drug, but_few = (Shares.giving(a, 2) for a in (np.zeros(n, int), flagged * 1))
+    assert focus([drug], [], [], action, previous).max() < 0.15
+    assert focus([], [(drug, but_few)], [], action, previous)[flagged].min() == 1
+    assert focus([drug], [], [flagged], action, 0 * previous)[flagged].min() == 1
+
+
+def test_a_few_heavily_weighted_patients_are_all_learned_from(sampled):
+    frame, _ = world(4000, 6)
+    frame["weight"] = np.where(frame["episode_id"] < 50, 100, 1)
+    episodes = Episodes.from_frame(frame, ["x"], weight="weight")
+    assert len(fit_practice(episodes, check_question(episodes, None), None).data.learning) == 8000

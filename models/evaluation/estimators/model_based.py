@@ -3,7 +3,7 @@
 import numpy as np
 
 from practica.models.data.arrays import Bools, Floats, Ints
-from practica.models.data.blocks import blocks, learning_rows
+from practica.models.data.blocks import blocks
 from practica.models.evaluation.estimators.estimator import Evidence
 from practica.models.evaluation.practice import Practice
 from practica.models.evaluation.transitions import Targets, Transitions
@@ -18,7 +18,7 @@ class ModelBased:
         """Rows x policies: V, in a model counted on the other folds."""
         data, fold = practice.data, practice.fold
         wanted = min(MAX_CLUSTERS, len(fold) // ROWS_PER_CLUSTER + 1)
-        cluster = clustered_like(data.matrix, learning_rows(data.patient), wanted)
+        cluster = clustered_like(data.matrix, data.learning, wanted)
         result = np.zeros((len(fold), len(targets)))
         complete = data.follow_up.observed & ~data.follow_up.lost
         each_here(

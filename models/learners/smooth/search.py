@@ -52,11 +52,20 @@ class Found:
         return table
 
 
-def find_terms(matrix: Columns, patient: Ints, tasks: list[Task], seed: int = 0) -> Found:
-    """What one task needs is offered to the next, since a confounder bears on both."""
+def find_terms(
+    matrix: Columns, patient: Ints, tasks: list[Task], seed: int = 0, priority: Floats | None = None
+) -> Found:
+    """What one task needs is offered to the next, since a confounder bears on both.
+
+    It searches random rows, and up to half as many again of those with a `priority` above 0.
+    """
     if len(matrix) < MIN_ROWS or not matrix.shape[1]:
         return Found([], np.zeros(0, int))
-    rows = np.sort(np.random.default_rng(seed).permutation(len(matrix))[:ROWS])
+    shuffled = np.random.default_rng(seed).permutation(len(matrix))
+    priority = np.zeros(len(matrix)) if priority is None else priority
+    favoured = shuffled[priority[shuffled] > 0]
+    favoured = favoured[np.argsort(-priority[favoured], kind="stable")[: ROWS // 2]]
+    rows = np.union1d(shuffled[:ROWS], favoured)
     tasks = [
         Task(t.targets[rows] * 1.0, t.usable[rows], None if t.action is None else t.action[rows])
         for t in tasks
