@@ -84,6 +84,8 @@ def measure(
             command(practica, "run", folder / "study.yaml", "--out", folder / side)
         asked = practica, "recommend", folder / side, folder / "one", "--policy", POLICY
         yield f"`recommend`, one patient, {side}", [seconds(command, *asked) for _ in range(3)]
+        asked = *asked[:-1], "most_common_1"
+        yield f"The same from a tree, {side}", [seconds(command, *asked) for _ in range(3)]
     with Advisor(folder / "ours", POLICY) as advisor:
         each = [seconds(advisor.recommend, of_patient(tables, n)) for n in range(CALLS)]
         yield "`Advisor`, one patient", each[1:]

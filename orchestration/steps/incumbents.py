@@ -42,11 +42,7 @@ def last_model(history: History, kind: str, settings: str) -> dict[str, Any] | N
     row = rows[rows["model"] == kind].iloc[0]
     if _stated(row["settings"]) != _stated(settings):
         return None
-    return {
-        "saved": row["saved"],
-        "version": row["feature_version"],
-        "seen": records[-1].read_bytes(),
-    }
+    return {"saved": row["saved"], "seen": records[-1].read_bytes()}
 
 
 def _stated(settings: str) -> Any:
@@ -67,11 +63,14 @@ def row_keys(store: FeatureStore) -> Any:
 def incumbent(
     last: dict[str, Any] | None, state: str, store: FeatureStore, frozen: bool
 ) -> "Incumbent | None":
-    """None if the last model had other features or code, or if its data no longer stands."""
+    """None if the last model had other features or code, or if its data no longer stands.
+
+    A row's key holds its features' values, so it tells whether their definitions still agree.
+    """
     from practica.models.behavior.promotion import Incumbent
     from practica.models.saving import from_json
 
-    if last is None or last["version"] != store.version:
+    if last is None:
         return None
     try:
         fitted = from_json(last["saved"])
