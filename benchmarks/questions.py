@@ -70,7 +70,7 @@ def jobs(patients: int, folder: Path) -> Iterator[tuple[str, float]]:
         visits, measured = Clinic(irregular=True).records(question, patients, 2027)
         study = write_study(folder, visits, question)
         if question == "risk":
-            yield "`init`", timed(PRACTICA, "init", folder / "visits.csv").wall
+            yield "`init`", timed(PRACTICA, "init", "visits", "--data", folder / "visits.csv").wall
             yield "`check`", timed(PRACTICA, "check", study).wall
         yield f"`run`, {question}", timed(PRACTICA, "run", study, "--out", folder / question).wall
         yield f"`evaluate`, {question}", from_python(visits, measured, question)
