@@ -45,7 +45,7 @@ from practica.models.evaluation.targets import Target, TargetModels
 from practica.models.evaluation.thresholds import THRESHOLD_COLUMNS, thresholds
 from practica.models.evaluation.untreated import Group
 from practica.models.evaluation.weights import log
-from practica.models.learners.parallel import each_here
+from practica.models.learners.parallel import each_here, small_products
 from practica.models.learners.progress import between
 from practica.models.policies.policy import Policy, previous_actions
 from practica.models.policies.shares import Shares
@@ -93,6 +93,7 @@ class Evaluation:
         return self.values[self.values["is_primary"]].set_index("policy")
 
 
+@small_products()
 def evaluate(
     episodes: Episodes,
     policies: Mapping[str, Policy | ArrayLike],

@@ -38,6 +38,13 @@ def running_on(mapper: Mapper, threads: Mapper) -> Iterator[None]:
             token.var.reset(token)
 
 
+@contextmanager
+def small_products() -> Iterator[None]:
+    """For thousands of small matrix products, whose threads would mostly wait for each other."""
+    with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
+        yield
+
+
 def run_alone(work: Callable[[], Result], uses_torch: bool) -> Result:
     """Do `work` with one thread of each numerical library, from now on.
 

@@ -9,11 +9,11 @@ import pyarrow as pa
 from practica.errors import InputError
 
 GB = 2**30
-LIBRARIES = 0.8 * GB
+LIBRARIES = 0.7 * GB
 # The bytes that a decision takes at the peak, fitted to the studies in benchmarks/studies.py.
-FIXED, PER_FEATURE, PER_ACTION, PER_POLICY, PER_THREAD = 400, 8.5, 40, 70, 150
+FIXED, PER_FEATURE, PER_ACTION, PER_POLICY, PER_THREAD = 400, 8.5, 35, 60, 50
 THREADS_IN_USE = 8  # No step has more large pieces than this at once.
-PER_LEARNED_CELL = 16  # The bytes for each feature of a decision that a model learns from.
+PER_LEARNED_CELL = 12  # The bytes for each feature of a decision that a model learns from.
 # A process that holds so much runs one job at a time. That job's pieces still fill the cores.
 CROWDED = 1.2 * GB
 

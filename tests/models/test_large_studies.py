@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from practica.models import Episodes, evaluate
 from practica.models.data import blocks, columns, encoding
@@ -102,3 +103,15 @@ def test_a_few_heavily_weighted_patients_are_all_learned_from(sampled):
     frame["weight"] = np.where(frame["episode_id"] < 50, 100, 1)
     episodes = Episodes.from_frame(frame, ["x"], weight="weight")
     assert len(fit_practice(episodes, check_question(episodes, None), None).data.learning) == 8000
+
+
+def test_evaluating_takes_one_blas_thread_and_gives_the_others_back():
+    def threads():
+        return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+
+    seen = []
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        policies = {"always": lambda states: seen.append(threads()) or always(states)}
+        evaluate(world(200, 7)[1], policies, shares=(), n_boot=200)
+        assert (seen, threads()) == ([{1}], before)
