@@ -14,7 +14,7 @@ def run_checks(
 ) -> pd.DataFrame:
     """One row per expectation: suite, rule, column, passed, failing_rows, rows and advice."""
     import great_expectations as gx
-    from great_expectations.data_context import project_manager
+    from great_expectations.data_context.data_context.context_factory import project_manager
     from great_expectations.data_context.types.base import (
         DataContextConfig,
         InMemoryStoreBackendDefaults,

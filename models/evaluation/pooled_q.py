@@ -151,7 +151,7 @@ class _Inputs:
 
     @property
     def group(self) -> Ints:
-        return np.r_[self.groups, np.full(len(self.standardiser.scale), PLAIN)].astype(int)
+        return np.append(self.groups, np.full(len(self.standardiser.scale), PLAIN))
 
     @property
     def for_trees(self) -> Columns:
@@ -159,8 +159,7 @@ class _Inputs:
         return Columns.beside(self.stage, self.matrix, self.terms.of_columns(self.groups != CURVE))
 
     def ranking(self, bearing: Floats) -> Ints:
-        order: Ints = np.lexsort((-bearing, self.group != BY_ACTION))
-        return order
+        return np.lexsort((-bearing, self.group != BY_ACTION))
 
 
 @dataclass(frozen=True)
