@@ -1,18 +1,24 @@
 """The torch models give on a GPU what they give on the CPU."""
 
+import gc
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 from practica.models import DeepQ, evaluate, from_json, to_json
 from practica.models.behavior.catalogue import behavior_model
+from practica.models.learners.devices import run_on
 from practica.models.simulators.rheumatoid_arthritis import RheumatoidArthritis
 from practica.models.simulators.tabular import small_process
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+KINDS = ["mlp", "rnn", "prototypes", "soft_tree", "recurrent_tree"]
 
 
-@pytest.mark.parametrize("kind", ["mlp", "rnn", "prototypes", "soft_tree", "recurrent_tree"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_behavior_models(kind):
     data = RheumatoidArthritis().episodes(300, 0)
     cpu, gpu = (
@@ -44,3 +50,37 @@ def test_neural_fitted_q_evaluation(monkeypatch):
     on_gpu = values()
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     np.testing.assert_allclose(on_gpu, values(), atol=0.05)
+
+
+def fitted(kind, seed=0):
+    data = RheumatoidArthritis().episodes(300, 0)
+    if kind == "cql":
+        return to_json(DeepQ(kind, 200, random_state=seed).fit(data))
+    model = behavior_model(kind, size=3, max_epochs=3, random_state=seed)
+    return to_json(model.fit(data.states, data.action))
+
+
+def test_a_seed_gives_the_same_model_alone_and_beside_other_threads():
+    kinds = [*KINDS, "cql", "cql"]
+    with ThreadPoolExecutor(len(kinds)) as pool:
+        together = list(pool.map(fitted, kinds, range(len(kinds))))
+    for seed, (kind, model) in enumerate(zip(kinds, together, strict=True)):
+        same = model == fitted(kind, seed)
+        assert same, kind
+
+
+def test_a_full_or_absent_gpu_gives_way_to_the_cpu_and_is_of_use_afterwards():
+    work = partial(fitted, "cql")
+    on_cpu, on_gpu = (run_on(device, work)[0] for device in ("cpu", "cuda"))
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1e-6)
+    try:
+        found, message = run_on("cuda", work)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert (found == on_cpu, "too little memory" in message) == (True, True)
+    found, message = run_on("cuda:99", work)
+    assert (found == on_cpu, "cuda:99 failed" in message) == (True, True)
+    found, message = run_on("cuda", work)
+    assert (found == on_gpu, message) == (True, None)
