@@ -38,6 +38,13 @@ class Layout:
         return list(np.split(order, np.cumsum(np.bincount(self.stage))[:-1]))
 
     @cached_property
+    def longest_first(self) -> tuple[Ints, Ints]:
+        """The episodes by falling length, and each stage's rows in that order, end to end."""
+        episodes = np.argsort(-self.lengths, kind="stable")
+        rows = self.rows_of(episodes)
+        return episodes, rows[np.argsort(self.stage[rows], kind="stable")]
+
+    @cached_property
     def is_last(self) -> Bools:
         return np.asarray(self.stage == self.lengths[self.episode] - 1)
 

@@ -1,7 +1,6 @@
 """Resampling of whole patients, shared by every policy so that gains are paired."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -9,8 +8,7 @@ from scipy import sparse
 
 from practica.models.data.arrays import Floats, Ints
 
-# Patients whose counts in every resample, and whose terms, fit in a core's cache together.
-BLOCK_PATIENTS = 128
+BLOCK_PATIENTS = 256  # Their counts in every resample fit in a core's cache.
 
 
 @njit(cache=True, nogil=True)
@@ -18,6 +16,32 @@ def _count(draws: Ints, counts: Ints) -> None:
     """Adds one patient for each 32 random bits."""
     for bits in draws:
         counts[(np.uint64(bits) * np.uint64(len(counts))) >> np.uint64(32)] += 1
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _resampled(counts: Ints, starts: Ints, patient: Ints, value: Floats) -> Floats:
+    """Columns x resamples, from patients x resamples and a sparse table of patients x columns.
+
+    Most of such a table is zero, for stages after an episode's end or after its weight is gone.
+    """
+    totals, done = np.zeros((len(starts) - 1, counts.shape[1])), starts[:-1].copy()
+    for end in range(BLOCK_PATIENTS, len(counts) + BLOCK_PATIENTS, BLOCK_PATIENTS):
+        for column in range(len(totals)):
+            total, at = totals[column], done[column]
+            done[column] += np.searchsorted(patient[at : starts[column + 1]], end)
+            # Four patients at a time, since writing the totals is the slow part.
+            while at + 4 <= done[column]:
+                a, b = counts[patient[at]], counts[patient[at + 1]]
+                c, d = counts[patient[at + 2]], counts[patient[at + 3]]
+                p, q, r, s = value[at], value[at + 1], value[at + 2], value[at + 3]
+                for k in range(len(total)):
+                    total[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
+                at += 4
+            for rest in range(at, done[column]):
+                a, p = counts[patient[rest]], value[rest]
+                for k in range(len(total)):
+                    total[k] += p * a[k]
+    return totals
 
 
 class Bootstrap:
@@ -33,10 +57,11 @@ class Bootstrap:
         patients, self.patient = np.unique(patient, return_inverse=True)
         n = self.n_patients = len(patients)
         source = np.random.SFC64(seed)
-        self.counts = np.zeros((n_resamples + 1, n), np.uint8)
-        self.counts[0] = 1
-        for row in self.counts[1:]:
+        counts = np.zeros((n_resamples + 1, n), np.uint8)
+        counts[0] = 1
+        for row in counts[1:]:
             _count(source.random_raw(n // 2 + 1).view(np.uint32)[:n], row)
+        self.counts = np.asfortranarray(counts)
 
     @cached_property
     def episodes(self) -> Floats:
@@ -49,35 +74,20 @@ class Bootstrap:
 
     def sums(self, *terms: tuple[Ints, Ints, int, Floats]) -> list[Floats]:
         """For each (episode, column, n_columns, value) term, resamples x n_columns."""
-        results: list[Floats] = []
-        tables = []
-        for episode, column, width, value in terms:
-            table = sparse.coo_array(
-                (value, (self.patient[episode], column)), (self.n_patients, width)
-            )
-            # A few very long episodes would make a dense table mostly padding.
-            if 20 * table.nnz > self.n_patients * width:
-                tables.append(table.toarray())
-                results.append(np.empty((0, width)))
-            else:
-                results.append(self._times(table.tocsr()))
-        dense = self._times(np.hstack(tables)) if tables else np.empty((0, 0))
-        parts = iter(np.split(dense, np.cumsum([table.shape[1] for table in tables]), axis=1))
-        return [result if len(result) else next(parts) for result in results]
-
-    def _times(self, table: Any) -> Floats:
-        total = np.zeros((len(self.counts), table.shape[1]))
-        if not table.size:
-            return total
-        step = BLOCK_PATIENTS * (32 if sparse.issparse(table) else 1)
-        for first in range(0, self.n_patients, step):
-            total += (
-                self.counts[:, first : first + step].astype(float) @ table[first : first + step]
-            )
-        return total
+        tables = [
+            sparse.csc_array((value, (self.patient[episode], column)), (self.n_patients, width))
+            for episode, column, width, value in terms
+        ]
+        totals = self._times(sparse.hstack(tables, "csc", float)).T
+        return list(np.split(totals, np.cumsum([table.shape[1] for table in tables])[:-1], axis=1))
 
     def totals(self, *values: Floats) -> Floats:
         """For each array with one value per episode, its total in every resample."""
-        return self._times(
-            np.column_stack([np.bincount(self.patient, value) for value in values])
-        ).T
+        table = np.array([np.bincount(self.patient, value) for value in values], float)
+        return self._times(sparse.csc_array(table.T))
+
+    def _times(self, table: sparse.csc_array) -> Floats:
+        table.eliminate_zeros()
+        table.sort_indices()
+        starts, patient = table.indptr.astype(np.intp), table.indices.astype(np.intp)
+        return np.asarray(_resampled(self.counts.T, starts, patient, table.data))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -101,6 +102,7 @@ class Difference:
             return np.nan
         sign = -np.sign(self.gain)
 
+        @cache
         def room(log_gamma: float) -> float:
             return float(-sign * self._bound(np.exp(log_gamma), sign, self.adjusted_margin)[1])
 

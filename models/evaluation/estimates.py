@@ -33,7 +33,7 @@ class Estimates:
         self.value = candidate.value(practice)
         self.weights = weights = self.value.weights
         evidence = Evidence(weights, practice.data.follow_up.reward, candidate.residuals, boot)
-        self.by_stage = evidence.shared(stage_rewards)
+        self._evidence = evidence
         # Policies are valued side by side, so an estimator must not share what it notes down.
         found = {
             name: np.asarray(
@@ -62,6 +62,11 @@ class Estimates:
             # Nobody had the event, so the residuals cannot say how surprising one would be.
             scale = practice.data.follow_up.scale
             self.residual += np.nan_to_num(scale.high - scale.low, posinf=0)
+
+    @property
+    def by_stage(self) -> Floats:
+        """Resamples x stages: the parts of `wpdis`."""
+        return self._evidence.shared(stage_rewards)
 
     def plus(self, times: float, other: "Estimates") -> "Estimates":
         """Those for this reward plus so many `times` the other's, since estimates are linear."""

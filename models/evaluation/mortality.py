@@ -44,9 +44,9 @@ def mortality(
         part, rows = results[CURRENT_PRACTICE].policy.practice, chosen[follow_up.layout.episode]
         counted = replace(part.data.follow_up, reward=reward[rows], scale=RISK, borrowed=None)
         part = replace(part, data=replace(part.data, follow_up=counted))
-        boot, needed = results[CURRENT_PRACTICE].policy.boot, ("wpdis", PRIMARY)
+        boot, needed = results[CURRENT_PRACTICE].policy.boot, {PRIMARY: ESTIMATORS[PRIMARY]}
         found = {
-            name: Estimates(part, c.select(chosen, rows), boot, {n: ESTIMATORS[n] for n in needed})
+            name: Estimates(part, c.select(chosen, rows), boot, needed)
             for name, c in zip(targets, models.candidates(list(targets.values())), strict=True)
         }
         usual = found[CURRENT_PRACTICE]

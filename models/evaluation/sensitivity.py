@@ -48,74 +48,125 @@ class WeightedValue:
         self.later = np.exp(np.minimum(-finite(weights.log_means), 300)) * self.live
 
     def estimate(self) -> Bound:
-        return self._solution(1.0, 1.0, np.zeros(self.layout.n_stages))
+        score, layout = self.score, self.layout
+        prices = np.zeros(layout.n_stages)
+        return self._solution(1.0, prices, layout.total(score), layout.stage_total(score))
 
     def bound(self, gamma: float, sign: float) -> Bound:
         """The largest (`sign` 1) or smallest (`sign` -1) value that strength `gamma` allows."""
-        prices = sign * self.layout.stage_total(self.score) / self.layout.n_episodes
         if gamma == 1:
-            return self._solution(gamma, sign, prices)
-        scale = float(np.abs(self.score).mean()) or 1.0
+            return self.estimate()
+        scale, count = float(np.abs(self.score).mean()) or 1.0, self.layout.n_episodes
+        response = _BestResponse(self, float(gamma), sign)
 
         def dual(scaled: Floats, smoothing: float) -> tuple[float, Floats]:
-            worth, tilt = self._best_response(gamma, sign, scaled * scale, smoothing * scale)
-            value = worth.mean() / scale + scaled[self.live].sum()
-            return value, self.live - self._stage_means(tilt)
+            worth, mean_weights = response(scaled * scale, smoothing * scale)
+            return worth.mean() / scale + scaled[self.live].sum(), self.live - mean_weights
 
         # The dual has kinks, at which L-BFGS stalls. Smoothed versions lead it to the minimum.
-        best = prices / scale
+        best = sign * self.layout.stage_total(self.score) / count / scale
         for smoothing in (0.1, 0.001):
             options = {"maxiter": 100, "ftol": 1e-7}
             best = minimize(dual, best, (smoothing,), "L-BFGS-B", jac=True, options=options).x
-        return self._solution(gamma, sign, best * scale)
+        return self._solution(sign, best * scale, *response.unsmoothed(best * scale))
 
-    def _charges(self, prices: Floats) -> Floats:
-        """Per row, weight times its stage's price; last rows also pay for the later stages."""
-        charges = self.weight * prices[self.layout.stage]
-        remaining = np.append(np.cumsum((prices * self.later)[::-1])[::-1], 0)
-        charges[self.layout.last] += self.ending * remaining[self.layout.lengths]
-        return np.asarray(charges)
+    def remaining(self, prices: Floats) -> Floats:
+        """By an episode's length, what each unit of its `ending` pays for the later stages."""
+        return np.append(np.cumsum((prices * self.later)[::-1])[::-1], 0)
 
-    def _stage_means(self, tilt: Floats) -> Floats:
+    def _solution(self, sign: float, prices: Floats, worth: Floats, scores: Floats) -> Bound:
+        """`worth` is each episode's score less its charges, and `scores` are the stages' totals."""
         layout = self.layout
-        ending = np.bincount(layout.lengths, tilt[layout.last] * self.ending, layout.n_stages + 1)
-        total = layout.stage_total(tilt * self.weight) + np.cumsum(ending)[:-1] * self.later
-        return np.asarray(total / layout.n_episodes)
-
-    def _best_response(
-        self, gamma: float, sign: float, prices: Floats, smoothing: float = 1e-150
-    ) -> tuple[Floats, Floats]:
-        """Each episode's largest priced score, and the cumulative factor on each row's weight.
-
-        A ratio goes to the top of its range where what follows is worth more than 0, and else to
-        the bottom: a factor of middle + half * sign(worth).
-        """
-        worth = sign * self.score - self._charges(prices)
-        factor = _choose_ratios(worth, self.exposure, self.layout.stage, float(gamma), smoothing)
-        return worth[self.layout.first], self.layout.accumulate(factor, product=True)
-
-    def _solution(self, gamma: float, sign: float, prices: Floats) -> Bound:
-        layout = self.layout
-        worth, tilt = self._best_response(gamma, sign, prices)
         value = self.start.mean() + sign * (worth.mean() + prices[self.live].sum())
         # The stage normalisers are estimated too, which this term accounts for.
-        slack = layout.stage_total(sign * tilt * self.score) / layout.n_episodes - prices
-        influence = self.start + sign * (worth - layout.total(self._charges(slack)))
+        slack = scores / layout.n_episodes - prices
+        charges = layout.total(self.weight * slack[layout.stage])
+        charges += self.ending * self.remaining(slack)[layout.lengths]
+        influence = self.start + sign * (worth - charges)
         return Bound(float(value), influence - influence.mean())
 
 
-@njit(cache=True, nogil=True)
+class _BestResponse:
+    """The ratios that make each episode worth most, when each stage's weight has a price.
+
+    It is asked hundreds of times, so it holds rows stage by stage with the longest episodes first.
+    A stage is then one run of memory, which the processor takes several rows at a time.
+    """
+
+    def __init__(self, value: WeightedValue, gamma: float, sign: float) -> None:
+        layout, self.value, self.gamma = value.layout, value, gamma
+        self.order, rows = layout.longest_first
+        self.ending = value.ending[self.order]
+        self.score, self.weight = sign * value.score[rows], value.weight[rows]
+        self.exposure, self.tilt = value.exposure[rows], np.empty(len(rows))
+        self.counts = np.bincount(layout.stage)
+        self.starts = np.cumsum(self.counts) - self.counts
+        # So many episodes have each length, from the longest down.
+        self.of_length = np.diff(self.counts[::-1], prepend=0)
+
+    def __call__(self, prices: Floats, smoothing: float) -> tuple[Floats, Floats]:
+        """Each episode's worth, longest first, and each stage's mean weight."""
+        worth = np.repeat(-self.value.remaining(prices)[:0:-1], self.of_length) * self.ending
+        rows = self.score, self.weight, self.exposure, self.starts, self.counts
+        _choose_ratios(*rows, prices, self.gamma, smoothing, worth, self.tilt)
+        live, ended = _tilted_weights(self.weight, self.ending, self.starts, self.counts, self.tilt)
+        return worth, (live + ended * self.value.later) / len(worth)
+
+    def unsmoothed(self, prices: Floats) -> tuple[Floats, Floats]:
+        """Each episode's worth, in their own order, and each stage's total score."""
+        worth = np.empty(len(self.order))
+        worth[self.order] = self(prices, 1e-150)[0]
+        return worth, np.add.reduceat(self.tilt * self.score, self.starts)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _choose_ratios(
-    worth: Floats, exposure: Floats, stage: Ints, gamma: float, smoothing: float
-) -> Floats:
-    """Each row's factor, from the last row back. `worth` comes to hold all that follows too."""
-    factor, later = np.empty(len(worth)), 0.0
-    for row in range(len(worth) - 1, -1, -1):
-        own = worth[row] + later
-        middle = 1 + exposure[row] * ((gamma + 1 / gamma) / 2 - 1)
-        half = exposure[row] * (gamma - 1 / gamma) / 2
-        size = np.sqrt(own**2 + smoothing**2) if abs(own) < 1e100 else abs(own)
-        factor[row] = middle + half * own / size
-        worth[row] = middle * own + half * (size - smoothing)
-        later = worth[row] if stage[row] else 0.0
-    return factor
+    score: Floats,
+    weight: Floats,
+    exposure: Floats,
+    starts: Ints,
+    counts: Ints,
+    prices: Floats,
+    gamma: float,
+    smoothing: float,
+    worth: Floats,
+    factor: Floats,
+) -> None:
+    """Fills each row's `factor` from the last stage back, and adds the rows to `worth`.
+
+    A ratio goes to the top of its range where what follows is worth more than 0, and else to the
+    bottom: a factor of middle + half * sign(worth).
+    """
+    centre, reach = (gamma + 1 / gamma) / 2 - 1, (gamma - 1 / gamma) / 2
+    for stage in range(len(counts) - 1, -1, -1):
+        rows, price = slice(starts[stage], starts[stage] + counts[stage]), prices[stage]
+        scores, weights, exposed, factors = score[rows], weight[rows], exposure[rows], factor[rows]
+        for k in range(len(scores)):
+            own = scores[k] - weights[k] * price + worth[k]
+            middle, half = 1 + exposed[k] * centre, exposed[k] * reach
+            size = np.sqrt(own**2 + smoothing**2) if abs(own) < 1e100 else abs(own)
+            factors[k] = middle + half * own / size
+            worth[k] = middle * own + half * (size - smoothing)
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _tilted_weights(
+    weight: Floats, ending: Floats, starts: Ints, counts: Ints, tilt: Floats
+) -> tuple[Floats, Floats]:
+    """Per stage, the total weight of its rows, and the total `ending` of episodes that are over.
+
+    `tilt` comes as each row's factor, and is left as their running product.
+    """
+    live, ended = np.zeros(len(counts)), np.zeros(len(counts))
+    before, over = np.ones(len(ending)), 0.0
+    for stage in range(len(counts)):
+        rows, total = slice(starts[stage], starts[stage] + counts[stage]), 0.0
+        weights, tilts = weight[rows], tilt[rows]
+        for k in range(len(tilts)):
+            tilts[k] *= before[k]
+            total += tilts[k] * weights[k]
+        stopped, endings = before[len(tilts) :], ending[len(tilts) :]
+        for k in range(len(stopped)):
+            over += stopped[k] * endings[k]
+        live[stage], ended[stage], before = total, over, tilts
+    return live, ended

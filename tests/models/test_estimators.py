@@ -149,3 +149,16 @@ def test_several_policies_and_doubly_robust_by_hand():
     found = importance_sampling([0, 0], [1, 5], target, [0.5, 0.5], q=q, v=v, discount=0.5)["value"]
     assert found["one", "dr"] == pytest.approx(4 + 2 * (1 + 0.5 * 2 - 3) + 2 * 0.5 * (5 - 1))
     assert (found["two", "dr"], found["one", "pdis"]) == (7, pytest.approx(2 + 5))
+
+
+@pytest.mark.parametrize("patients", [1, 255, 256, 257, 1030])
+def test_resampled_sums_are_the_counts_times_the_table(patients):
+    rng = np.random.default_rng(patients)
+    boot = Bootstrap(np.arange(2 * patients) // 2, 9)
+    episode, column = rng.integers(0, [[2 * patients], [4]], (2, 3 * patients))
+    value, table = rng.normal(size=len(column)) * (column != 2), np.zeros((patients, 5))
+    np.add.at(table, (episode // 2, column), value)
+    some, none = boot.sums((episode, column, 5, value), (episode[:0], column[:0], 2, value[:0]))
+    np.testing.assert_allclose(some, boot.counts @ table, atol=1e-12)
+    np.testing.assert_array_equal(none, np.zeros((10, 2)))
+    np.testing.assert_array_equal(boot.totals(np.ones(2 * patients)), [[2 * patients] * 10])
