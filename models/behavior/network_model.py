@@ -56,7 +56,7 @@ class NetworkModel(BehaviorModel):
     """A missing number counts as its training mean, with a flag beside it.
 
     Without a `size`, the model's usual ones are tried. A fifth of the patients choose among them,
-    stop the training and calibrate. `device` is a torch device; by default, the GPU if any.
+    stop the training and calibrate. `device` is a torch device; by default, the quicker one.
     """
 
     sizes: ClassVar[tuple[int, ...]]
@@ -94,17 +94,18 @@ class NetworkModel(BehaviorModel):
             )
         return layout
 
-    def _sequences(self, states: pd.DataFrame, device: torch.device) -> Sequences:
-        return Sequences(self.scaling_(states), self._layout(states), device)
-
     def _fit(self, states: pd.DataFrame, action: Ints, patient: Ints) -> None:
         self.scaling_ = Scaling(states)
-        data = self._sequences(states, device_for(self.device))
+        features, sizes = self.scaling_(states), [self.size] if self.size else self.sizes
+        largest = seeded(partial(self._build, features.shape[1], max(sizes)), 0)
+        products = BATCH_ROWS * sum(weights.numel() for weights in largest.parameters())
+        data = Sequences(features, self._layout(states), device_for(self.device, products))
+        del features
         sides = split_patients(patient[data.layout.first], self.random_state)
         training, held_out = map(np.flatnonzero, sides)
         counts = one_hot(action[sides[1][data.layout.episode]], len(self.classes_))
         trials = []
-        for size in [self.size] if self.size else self.sizes:
+        for size in sizes:
             network = self._train(size, data, action, training, held_out)
             scores = data.apply(network, held_out).cpu().numpy().astype(float)
             trials.append((*calibrate(scores, counts), size, network))
@@ -157,10 +158,8 @@ class NetworkModel(BehaviorModel):
 
     def _output(self, states: pd.DataFrame, method: str = "forward") -> Floats:
         """In double precision, so that a row's answer does not depend on the rows beside it."""
-        function, data = (
-            getattr(self._network(), method),
-            self._sequences(states, device_for("cpu")),
-        )
+        function = getattr(self._network(), method)
+        data = Sequences(self.scaling_(states), self._layout(states), torch.device("cpu"))
         return data.apply(lambda features: function(features.double())).numpy()
 
     def _probabilities(self, states: pd.DataFrame) -> Floats:

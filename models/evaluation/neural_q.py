@@ -14,8 +14,8 @@ from practica.models.learners.neural.temporal_difference import (
     STEPS_PER_TARGET,
     Checkpointed,
     Stack,
+    stack_device,
 )
-from practica.models.learners.neural.training import device_for
 
 # Small enough to train on a CPU in seconds.
 WIDTH, BATCH_SIZE, LEARNING_RATE = 64, 256, 0.001
@@ -39,9 +39,11 @@ def neural_q(data: Transitions, targets: Targets, training: list[Bools]) -> list
 class _Evaluation(Checkpointed):
     def __init__(self, data: Transitions, targets: Targets, training: list[Bools]) -> None:
         layout, reward = data.follow_up.layout, data.follow_up.reward
-        tensor, stage = partial(torch.tensor, device=device_for(None)), layout.stage[:, None] * 1.0
+        stage = layout.stage[:, None] * 1.0
         features = Columns.beside(standardised(stage), data.standardised).read(slice(None), "C")
         rows, seeds = list(map(np.flatnonzero, training)), list(range(len(training)))
+        sizes = features.shape[1], WIDTH, data.n_actions * len(targets)
+        tensor = partial(torch.tensor, device=stack_device(None, len(rows) * BATCH_SIZE, *sizes))
         super().__init__(tensor(features), tensor(data.action), data.patient, rows, seeds)
         self.scale = float(np.sqrt((layout.total(reward) ** 2).mean())) or 1.0
         self.reward = tensor(reward / self.scale, dtype=torch.float32)

@@ -17,10 +17,10 @@ class _Choice:
 _choice: ContextVar[_Choice] = ContextVar("device")
 
 
-def chosen_device(has_gpu: Callable[[], bool]) -> str:
-    """That of the job that is running. By default the GPU, if there is one."""
+def chosen_device(gpu_helps: Callable[[], bool]) -> str:
+    """That of the job that is running. By default the GPU, if it helps."""
     choice = _choice.get(_Choice("auto"))
-    choice.used = choice.name if choice.name != "auto" else "cuda" if has_gpu() else "cpu"
+    choice.used = choice.name if choice.name != "auto" else "cuda" if gpu_helps() else "cpu"
     return choice.used
 
 

@@ -12,7 +12,7 @@ from practica.models.data.arrays import Floats, Ints
 from practica.models.learners.trees.binning import BinnedFeatures
 from practica.models.learners.trees.boosting import boosting_rounds
 from practica.models.learners.trees.grower import grow_tree
-from practica.models.learners.trees.losses import Descent, Odds, Shares, Squares
+from practica.models.learners.trees.losses import Descent, Odds, Softmax, Squares
 from practica.models.missingness.ensemble import N_BINS, TreeEnsemble
 from practica.models.missingness.estimator import Classifier, Regressor
 
@@ -48,7 +48,7 @@ class _MABoosting(TreeEnsemble):
             descent = Odds(targets[:, 1], self.start_)
         else:
             self.start_ = np.log(mean)
-            descent = Shares(targets, weight, np.broadcast_to(self.start_, targets.shape))
+            descent = Softmax(targets, weight, np.broadcast_to(self.start_, targets.shape))
         grow = partial(
             grow_tree,
             binned,

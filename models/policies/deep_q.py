@@ -14,8 +14,7 @@ from practica.models.data.arrays import Bools, Floats
 from practica.models.data.conditions import Names
 from practica.models.data.encoding import Scaling
 from practica.models.data.episodes import Episodes
-from practica.models.learners.neural.temporal_difference import Averaged, Stack
-from practica.models.learners.neural.training import device_for
+from practica.models.learners.neural.temporal_difference import Averaged, Stack, stack_device
 from practica.models.policies.experience import Experience
 from practica.models.policies.greedy import Greedy, greedy
 from practica.setting import Setting
@@ -126,7 +125,7 @@ class _Training(Averaged):
     """Every member's transitions lie end to end."""
 
     def __init__(self, members: Sequence[DeepQ], data: Sequence[Experience]) -> None:
-        self.settings, device = members[0], device_for(members[0].device)
+        self.settings = settings = members[0]
         features = [m.scaling_(one.states) for m, one in zip(members, data, strict=True)]
         self.widths = [own.shape[1] for own in features]
         rows, columns, start = [], [], 0
@@ -148,13 +147,15 @@ class _Training(Averaged):
                     one.allowed & member.known_,
                 )
             )
+        outputs = len(settings.known_) * (2 if settings.method == "bcq" else 1)
+        sizes = max(self.widths), settings.width, outputs
+        device = stack_device(settings.device, len(members) * settings.batch_size, *sizes)
         states, action, self.reward, self.goes_on, self.allowed = (
             torch.tensor(np.concatenate(parts), device=device)
             for parts in zip(*columns, strict=True)
         )
         super().__init__(states, action, rows, [m.random_state for m in members])
-        outputs = self.allowed.shape[1] * (2 if self.settings.method == "bcq" else 1)
-        self.network = Stack(self.first_weights(self.widths, self.settings.width, outputs), device)
+        self.network = Stack(self.first_weights(self.widths, settings.width, outputs), device)
 
     def target(self, rows: Tensor, following: Tensor) -> Tensor:
         output, allowed = self.output(following), self.allowed[following]

@@ -68,6 +68,25 @@ def test_batched_policies(method):
     np.testing.assert_array_equal(*on_both(work))
 
 
+def test_by_default_only_large_or_many_networks_go_to_the_gpu(monkeypatch):
+    data = RheumatoidArthritis().episodes(4, 0)
+
+    def on_gpu(work):
+        with PretendGPU() as gpu:
+            work()
+        return bool(gpu.steps)
+
+    def network(size):
+        return lambda: behavior_model("mlp", size=size, max_epochs=1).fit(data.states, data.action)
+
+    def policies(count):
+        return lambda: DeepQ("dqn", 50).fit_together([data] * count, range(count))
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert list(map(on_gpu, [network(None), policies(1)])) == [False, False]
+    assert list(map(on_gpu, [network(512), policies(12)])) == [True, True]
+
+
 def test_neural_fitted_q_evaluation(monkeypatch):
     monkeypatch.setattr(neural_q, "MAX_STEPS", 100)
     episodes = small_process().episodes(100, 0)

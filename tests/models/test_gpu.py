@@ -40,32 +40,32 @@ def test_batched_policies(method):
         np.testing.assert_allclose(member.preferences(states), alone.preferences(states), atol=0.02)
 
 
-def test_neural_fitted_q_evaluation(monkeypatch):
+def test_neural_fitted_q_evaluation():
     process = small_process()
     episodes, policy = process.episodes(500, 0), lambda states: np.eye(3)[states["stage"] % 3]
 
     def values():
         return evaluate(episodes, {"p": policy}, q_regressor="network").values["value"]
 
-    on_gpu = values()
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    np.testing.assert_allclose(on_gpu, values(), atol=0.05)
+    (on_gpu, fallback), (on_cpu, _) = (run_on(device, values) for device in ("cuda", "cpu"))
+    assert fallback is None
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.05)
 
 
-def fitted(kind, seed=0):
+def fitted(kind, seed=0, device=None):
     data = RheumatoidArthritis().episodes(300, 0)
     if kind == "cql":
-        return to_json(DeepQ(kind, 200, random_state=seed).fit(data))
-    model = behavior_model(kind, size=3, max_epochs=3, random_state=seed)
+        return to_json(DeepQ(kind, 200, device=device, random_state=seed).fit(data))
+    model = behavior_model(kind, size=3, max_epochs=3, device=device, random_state=seed)
     return to_json(model.fit(data.states, data.action))
 
 
 def test_a_seed_gives_the_same_model_alone_and_beside_other_threads():
-    kinds = [*KINDS, "cql", "cql"]
+    kinds, on_gpu = [*KINDS, "cql", "cql"], partial(fitted, device="cuda")
     with ThreadPoolExecutor(len(kinds)) as pool:
-        together = list(pool.map(fitted, kinds, range(len(kinds))))
+        together = list(pool.map(on_gpu, kinds, range(len(kinds))))
     for seed, (kind, model) in enumerate(zip(kinds, together, strict=True)):
-        same = model == fitted(kind, seed)
+        same = model == on_gpu(kind, seed)
         assert same, kind
 
 

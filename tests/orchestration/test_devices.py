@@ -16,6 +16,7 @@ from practica.workspace import Workspace
 from support import VISITS, clinic_visits, computed, write_study
 
 pytestmark = pytest.mark.slow
+LARGE = 10**9
 
 
 def result(work, **settings):
@@ -26,7 +27,7 @@ def result(work, **settings):
 @pytest.mark.parametrize(("device", "used"), [("auto", "cuda"), ("cpu", "cpu"), ("cuda:1",) * 2])
 def test_a_job_and_its_pieces_use_the_chosen_device(monkeypatch, device, used):
     def work():
-        return [str(device_for(None)), *each(lambda _: str(device_for(None)), [0])]
+        return [str(device_for(None, LARGE)), *each(lambda _: str(device_for(None, LARGE)), [0])]
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert result(work, device=device) == [used, used]
@@ -34,14 +35,14 @@ def test_a_job_and_its_pieces_use_the_chosen_device(monkeypatch, device, used):
 
 def test_a_gpu_that_is_too_small_gives_way_to_the_cpu_and_a_bug_does_not_hide(capsys):
     def large():
-        if device_for(None).type == "cuda":
+        if device_for(None, LARGE).type == "cuda":
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 GiB")
         return "fitted"
 
     assert result(large, device="cuda") == "fitted"
     assert "cuda has too little memory, so the work was done on the CPU" in capsys.readouterr().err
     with pytest.raises(RuntimeError, match="must match"):
-        result(lambda: device_for(None) and torch.ones(2) + torch.ones(3), device="cuda")
+        result(lambda: device_for(None, LARGE) and torch.ones(2) + torch.ones(3), device="cuda")
 
 
 def test_a_study_on_a_gpu_that_is_not_there_gives_the_cpus_results(tmp_path, capsys):

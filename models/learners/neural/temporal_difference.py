@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from practica.models.behavior.calibration import split_patients
 from practica.models.data.arrays import Floats, Ints
-from practica.models.learners.neural.training import descent, train
+from practica.models.learners.neural.training import descent, device_for, train
 
 # How often the held-out loss is taken, to choose the weights that are kept.
 CHECKPOINTS = 20
@@ -39,6 +39,13 @@ class Stack(nn.Module):
                 self.weights[k + 1], values.relu() if k else values, self.weights[k]
             )
         return values
+
+
+def stack_device(
+    name: str | None, rows: int, inputs: int, width: int, outputs: int
+) -> torch.device:
+    """For networks of two hidden layers that take so many `rows` between them in a step."""
+    return device_for(name, rows * width * (inputs + width + outputs))
 
 
 class TemporalDifference(ABC):

@@ -11,10 +11,16 @@ from practica.models.learners.devices import chosen_device
 
 Network = TypeVar("Network", bound=nn.Module)
 _seeding = Lock()
+# Weights times rows in one step. Below this, a GPU spends longer starting its kernels than one
+# core takes to do the sums.
+GPU_PRODUCTS = 10_000_000
 
 
-def device_for(name: str | None) -> torch.device:
-    return torch.device(name or chosen_device(torch.cuda.is_available))
+def device_for(name: str | None, products: float) -> torch.device:
+    """By default the GPU, if there is one and a step of so many `products` is quicker there."""
+    return torch.device(
+        name or chosen_device(lambda: products >= GPU_PRODUCTS and torch.cuda.is_available())
+    )
 
 
 def seeded(build: Callable[[], Network], seed: int) -> Network:

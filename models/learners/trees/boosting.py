@@ -10,7 +10,7 @@ from numba import njit
 from practica.models.data.arrays import Floats, Ints
 from practica.models.learners.trees.binning import BinnedFeatures
 from practica.models.learners.trees.grower import grow_tree
-from practica.models.learners.trees.losses import Descent, Shares
+from practica.models.learners.trees.losses import Descent, Softmax
 from practica.models.learners.trees.tree import Tree
 
 # These models are fitted many times in a run, so steps are long and the held-out loss stops them.
@@ -42,7 +42,7 @@ class CrossEntropy:
         return float(-self.held_out[self.cells] @ np.log(shares[self.cells] + 1e-12))
 
 
-class _Counted(Shares):
+class _Counted(Softmax):
     def __init__(self, objective: CrossEntropy, start: Floats) -> None:
         super().__init__(objective.seen, objective.weight, start)
         self.objective = objective

@@ -59,7 +59,7 @@ class Odds:
         _move_odds(self.odds, self.gradient.ravel(), self.event, _factors(step).ravel(), leaves)
 
 
-class Shares:
+class Softmax:
     """Log loss for the counts `seen` of each class, whose sum in each row is `weight`."""
 
     def __init__(self, seen: Floats, weight: Floats, start: Floats) -> None:
