@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALLED := .venv/installed
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
@@ -37,6 +38,7 @@ bench: $(INSTALLED) $(RELEASE)
 	RELEASE=$(abspath $(RELEASE)) $(BIN)/python benchmarks/studies.py
 	RELEASE=$(abspath $(RELEASE)) $(BIN)/python benchmarks/advice.py
 	$(BIN)/python benchmarks/questions.py
+	$(BIN)/python benchmarks/sources.py
 	$(BIN)/python benchmarks/history.py
 	$(BIN)/python benchmarks/trees.py 2027
 	$(BIN)/python benchmarks/trees.py 2027 boosting
@@ -44,22 +46,26 @@ bench: $(INSTALLED) $(RELEASE)
 	$(BIN)/python benchmarks/omop.py
 	$(if $(MIMIC),$(BIN)/python benchmarks/mimic.py $(MIMIC))
 
-# Release 0.1.0, in an environment of its own.
+# Release 0.1.0, in an environment of its own. It runs on Python 3.11 to 3.13.
+RELEASE_PYTHON ?= python3.13
 $(RELEASE):
 	mkdir -p .release && git archive b30a340 | tar -x -C .release
-	$(MAKE) -C .release install
+	$(MAKE) -C .release install PYTHON=$(RELEASE_PYTHON)
 	cd .release && $(BIN)/python -m compileall -q practica $(LAYERS)
 
 install: $(INSTALLED)
 
 # torch's GPU libraries are left unpinned, so that a CPU build of it needs none of them.
-pins: $(INSTALLED)
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --upgrade --python-version $(VERSION) --no-header --no-annotate \
 		--all-extras pyproject.toml --output-file requirements.txt
 	grep -Ev '^(nvidia|cuda|triton)' requirements.txt > .pins && mv .pins requirements.txt
 
-$(INSTALLED): requirements.txt pyproject.toml
-	test -x $(BIN)/uv || ($(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv)
+$(BIN)/uv: .python-version
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet uv
+
+$(INSTALLED): $(BIN)/uv requirements.txt pyproject.toml
 	$(UV_INSTALL) --compile-bytecode --requirement requirements.txt
 	$(UV_INSTALL) --no-deps --editable .
 	$(BIN)/python -m compileall -q practica $(LAYERS)

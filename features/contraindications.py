@@ -21,7 +21,7 @@ class KnownValues:
     @classmethod
     def in_training(
         cls, db: DuckDBPyConnection, contraindications: Mapping[str, str]
-    ) -> "KnownValues":
+    ) -> KnownValues:
         features = db.table("history_features")
         values: dict[str, set[str | float]] = {}
         for action, text in contraindications.items():

@@ -57,7 +57,7 @@ class Checked:
     named: list[Sql | Labels]
 
     @classmethod
-    def of(cls, limits: Checks, request: Extraction, plan: SourcePlan) -> "Checked":
+    def of(cls, limits: Checks, request: Extraction, plan: SourcePlan) -> Checked:
         return cls(
             limits,
             request.source.path.name if request.source.path else "the database",

@@ -36,7 +36,7 @@ class Rows:
     actions: list[str]
 
     @staticmethod
-    def read(db: DuckDBPyConnection, actions: list[str] | None = None) -> "Rows":
+    def read(db: DuckDBPyConnection, actions: list[str] | None = None) -> Rows:
         present = db.table("cohort").columns
         follow_up = ", ".join(
             f"cohort.{name}" if name in present else f"{default} as {name}"

@@ -19,7 +19,7 @@ class FeatureStore(Rows):
     catalogue: pd.DataFrame
 
     @classmethod
-    def open(cls, folder: Path | str) -> "FeatureStore":
+    def open(cls, folder: Path | str) -> FeatureStore:
         """The features that the last run in `folder` published."""
         with open_warehouse(Path(folder), "feature_catalogue") as db:
             rows = Rows.read(db)

@@ -37,7 +37,7 @@ class Pipeline(Runner):
         os.environ.setdefault("MPLCONFIGDIR", str(workspace.work / "matplotlib"))
 
     @classmethod
-    def open(cls, folder: Path, frozen: bool = False) -> "Pipeline":
+    def open(cls, folder: Path, frozen: bool = False) -> Pipeline:
         """For the study that was last run in this folder."""
         workspace = Workspace.open(folder)
         return cls(load_study(*workspace.study_location()), workspace, frozen)

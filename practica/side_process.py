@@ -16,11 +16,10 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any
 
 from practica.console import collect_rarely
 
-Result = TypeVar("Result")
 DBT, DRAWING = "dbt", "drawing"
 PREPARED_BY = {
     DBT: ("dbt.cli.main", "dbt.task.build", "dbt.adapters.duckdb", "practica.transforms.dbt_call"),
@@ -28,7 +27,7 @@ PREPARED_BY = {
 }
 
 _allowed = False
-_running: dict[str, "_Side"] = {}
+_running: dict[str, _Side] = {}
 _parent: Connection | None = None
 
 
@@ -102,7 +101,7 @@ def stop(*names: str) -> None:
         _running.pop(name).end()
 
 
-def call(
+def call[Result](
     name: str,
     work: Callable[[], Result],
     meanwhile: Sequence[str] = (),
@@ -133,7 +132,7 @@ def tell(message: str, here: Callable[[str], object]) -> None:
         here(message)
 
 
-def shared(name: str, works: Sequence[Callable[[], Result]]) -> list[Result]:
+def shared[Result](name: str, works: Sequence[Callable[[], Result]]) -> list[Result]:
     """Their results. The process takes some from the end, once it is ready to."""
     waiting, done = deque(enumerate(works)), {}
 

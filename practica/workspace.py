@@ -86,7 +86,7 @@ class Workspace:
         return self.root / "workspace.json"
 
     @classmethod
-    def create(cls, root: Path) -> "Workspace":
+    def create(cls, root: Path) -> Workspace:
         """Make a private workspace, or take an existing one. Other people's files are refused."""
         workspace = cls(root.resolve())
         if workspace._record.exists():
@@ -113,7 +113,7 @@ class Workspace:
         return workspace
 
     @classmethod
-    def open(cls, root: Path) -> "Workspace":
+    def open(cls, root: Path) -> Workspace:
         workspace = cls(root.resolve())
         if not workspace._record.is_file():
             raise InputError(f"{root} holds no results. Give the --out folder of a practica run.")

@@ -30,11 +30,11 @@ class Outcome:
     def of(
         cls,
         endpoint: Endpoint,
-        data: "Experience",
+        data: Experience,
         reward: str | None,
         names: Mapping[str, tuple[str, str]],
         min_cell_size: int,
-    ) -> "Outcome":
+    ) -> Outcome:
         known, unit = names.get(endpoint.measured or "", (endpoint.of, ""))
         name, clock = endpoint.name or known, data.episodes.clock
         at = endpoint.at if isinstance(endpoint.at, str) else f"time {endpoint.at or 0:,g}"
@@ -54,7 +54,7 @@ class Outcome:
         return cls(endpoint.kind, phrase, unit, days, better, deaths, sentence, min_cell_size)
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame) -> "Outcome":
+    def from_table(cls, table: pd.DataFrame) -> Outcome:
         return cls(**table.to_dict("records")[0])
 
     def as_table(self) -> pd.DataFrame:
@@ -77,7 +77,7 @@ def _timed(endpoint: Endpoint, name: str, at: str) -> str:
     return f"{name} at {at}" if endpoint.at else name
 
 
-def _sum_of(name: str, data: "Experience") -> str:
+def _sum_of(name: str, data: Experience) -> str:
     if data.follow_up.outlasts_horizon or data.horizon == 1:
         return name
     summary = "mean" if getattr(data.definition, "per_stage", False) else "sum"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -17,11 +17,9 @@ from practica.reports.reported import Reported
 from practica.reports.results import Tables, policy_results, verdict_of
 from practica.reports.words import name_of
 
-Content = TypeVar("Content")
-
 
 @dataclass(frozen=True)
-class Exhibit(Generic[Content]):
+class Exhibit[Content]:
     content: Content
     title: str
     note: str

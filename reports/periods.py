@@ -22,7 +22,7 @@ class Periods:
     """Their length."""
 
     @classmethod
-    def of(cls, starts: pd.Series, stated: str | None, calendar_years: int = 1) -> "Periods":
+    def of(cls, starts: pd.Series, stated: str | None, calendar_years: int = 1) -> Periods:
         """`calendar_years` is how many years a date stands for, from its own on."""
         if calendar_years > 1:
             return cls(12 * calendar_years)

@@ -27,5 +27,5 @@ class Reported:
     period: str | None
 
     @classmethod
-    def of(cls, study: Study, traits: SourceTraits, everyone: bool) -> "Reported":
+    def of(cls, study: Study, traits: SourceTraits, everyone: bool) -> Reported:
         return cls(traits, everyone, *(getattr(study, field.name) for field in fields(cls)[2:]))

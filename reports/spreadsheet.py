@@ -23,6 +23,6 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return stream.getvalue()
 
 
-def frame_to_csv(table: "pd.DataFrame") -> str:
+def frame_to_csv(table: pd.DataFrame) -> str:
     cells = table.astype(object).where(table.notna(), None)
     return to_csv(list(table.columns), cells.itertuples(index=False))

@@ -79,7 +79,7 @@ def open_warehouse(folder: Path, table: str | None = None) -> duckdb.DuckDBPyCon
 def _read_whoever_has_it(warehouse: Path) -> duckdb.DuckDBPyConnection:
     try:
         return connect(warehouse, read_only=True)
-    except (duckdb.ConnectionException, duckdb.ResourceInUseException, duckdb.IOException):
+    except duckdb.ConnectionException, duckdb.ResourceInUseException, duckdb.IOException:
         # A notebook or DuckDB's shell has it open with settings or a lock of its own. Nothing
         # writes to a published warehouse, so a copy is as good, and it is unlinked once open.
         with tempfile.TemporaryDirectory() as private:

@@ -39,7 +39,8 @@ class Node:
     sources: list[str]
     parents: list[str]
     variables: list[str]
-    code: str
+    sql: str
+    checksum: str
     description: str
     columns: dict[str, str]
     meta: dict[str, Any]
@@ -96,7 +97,8 @@ class DbtProject:
                     sources=sorted(p[-1] for p in parents if p[0] == "source"),
                     parents=sorted(p[-1] for p in parents if p[0] != "source"),
                     variables=sorted(set(VARIABLE.findall(node["raw_code"]))),
-                    code=node["raw_code"] or node["checksum"]["checksum"],
+                    sql=node["raw_code"],
+                    checksum=node["checksum"]["checksum"],
                     description=node["description"].strip(),
                     columns={k: v["description"].strip() for k, v in node["columns"].items()},
                     meta=node["config"]["meta"],

@@ -1,7 +1,7 @@
 """A policy offered again, with the groups that never get its treatment left to usual care."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from practica.models.evaluation.untreated import Group
 from practica.models.policies.moves import Moves
 from practica.models.policies.shares import Shares
 
-Answer = TypeVar("Answer", bound=Floats | Shares | Moves)
 
-
-def sparing(answer: Answer, groups: Sequence[Group], inside: Iterable[Bools]) -> Answer:
+def sparing[Answer: Floats | Shares | Moves](
+    answer: Answer, groups: Sequence[Group], inside: Iterable[Bools]
+) -> Answer:
     """`inside` holds each group's rows."""
     allowed = np.ones((answer.to if isinstance(answer, Moves) else answer).shape, bool)
     for group, rows in zip(groups, inside, strict=True):

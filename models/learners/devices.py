@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -24,7 +21,7 @@ def chosen_device(gpu_helps: Callable[[], bool]) -> str:
     return choice.used
 
 
-def run_on(device: str, work: Callable[[], Result]) -> tuple[Result, str | None]:
+def run_on[Result](device: str, work: Callable[[], Result]) -> tuple[Result, str | None]:
     """The result, and a message if the work had to be done again on the CPU."""
     token = _choice.set(choice := _Choice(device))
     try:

@@ -5,24 +5,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from practica.models.learners.progress import counted
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
 _threads: ContextVar[Mapper] = ContextVar("threads", default=map)
 
 
-def each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def each[Item, Result](function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of every item, in order. It may run in another thread or process."""
     return list(counted(_mapper.get()(function, items), len(items)))
 
 
-def each_here(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def each_here[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """The same, for work that reads too much to be sent away. It stays in this process."""
     return list(counted(_threads.get()(function, items), len(items)))
 
@@ -45,7 +45,7 @@ def small_products() -> Iterator[None]:
         yield
 
 
-def run_alone(work: Callable[[], Result], uses_torch: bool) -> Result:
+def run_alone[Result](work: Callable[[], Result], uses_torch: bool) -> Result:
     """Do `work` with one thread of each numerical library, from now on.
 
     Jobs fill the cores between them, and sums then do not depend on how many there are.

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
-Item = TypeVar("Item")
 Listener = Callable[[float], object]
 
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda done: None)
@@ -30,7 +28,7 @@ def between(start: float, end: float) -> Iterator[None]:
     outer(end)
 
 
-def counted(items: Iterable[Item], total: int) -> Iterator[Item]:
+def counted[Item](items: Iterable[Item], total: int) -> Iterator[Item]:
     """For results that take equally long to arrive. The work that makes them is not heard."""
     outer, waiting = _listener.get(), iter(items)
     for number in range(1, total + 1):

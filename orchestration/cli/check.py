@@ -162,7 +162,7 @@ def _check_policies(pipeline: Pipeline, findings: Findings) -> None:
             pipeline.run(name)
 
 
-def _names_actions(recipe: "Recipe", kind: str, store: FeatureStore) -> Result:
+def _names_actions(recipe: Recipe, kind: str, store: FeatureStore) -> Result:
     """A policy finds out only as it is derived that nobody was given its action."""
     for key in ("action", "before") if ":" not in kind else ():
         label = getattr(recipe.learner, key, None)

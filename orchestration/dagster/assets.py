@@ -10,7 +10,7 @@ from pyarrow import parquet
 from practica import side_process
 from practica.features.expectations import SUITES
 from practica.orchestration.dagster.automation import FROZEN_TAG, automation
-from practica.orchestration.dagster.dbt_specs import dbt_specs, described_by_dbt
+from practica.orchestration.dagster.dbt_specs import dbt_specs
 from practica.orchestration.dagster.launcher import FOLDER_TAG
 from practica.orchestration.dagster.metadata import (
     row_count,
@@ -41,13 +41,8 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 MANY_DECISIONS = 150_000
 
 
-def definitions(
-    outline: Pipeline, start: Callable[[bool], Run], browsed: bool = True
-) -> dg.Definitions:
-    """The assets are those of `outline`. `start` gives each run a pipeline, frozen or not.
-
-    Where they will be `browsed`, dbt's also carry their SQL and columns.
-    """
+def definitions(outline: Pipeline, start: Callable[[bool], Run]) -> dg.Definitions:
+    """The assets are those of `outline`. `start` gives each run a pipeline, frozen or not."""
 
     @dg.resource
     def run(context: dg.InitResourceContext) -> Iterator[Run]:
@@ -71,7 +66,7 @@ def definitions(
     steps = [step for step in outline.steps.values() if step.name != DATA_CHECKS]
     assets = [
         _staged_assets(outline),
-        _dbt_assets(outline, browsed),
+        _dbt_assets(outline),
         *(_step_asset(outline, s) for s in steps),
     ]
     prefix, about = prefix_of(outline), "Everything, from raw files to the report."
@@ -142,12 +137,8 @@ def _staged_assets(outline: Pipeline) -> dg.AssetsDefinition:
     return staging
 
 
-def _dbt_assets(outline: Pipeline, browsed: bool) -> dg.AssetsDefinition:
-    specs = dbt_specs(outline)
-    if browsed:
-        specs = described_by_dbt(specs, outline)
-
-    @dg.multi_asset(specs=specs, can_subset=True, **op_settings(outline, "dbt"))
+def _dbt_assets(outline: Pipeline) -> dg.AssetsDefinition:
+    @dg.multi_asset(specs=dbt_specs(outline), can_subset=True, **op_settings(outline, "dbt"))
     @with_pipeline(outline)
     def dbt(context: dg.AssetExecutionContext, pipeline: Pipeline) -> Iterator[Any]:
         transformation = pipeline.transformation

@@ -2,9 +2,9 @@
 
 import dagster as dg
 
-from practica.fingerprint import fingerprint
 from practica.orchestration.dagster.run import asset_key
 from practica.orchestration.pipeline import Pipeline
+from practica.transforms.dbt_project import Node
 
 
 def dbt_specs(outline: Pipeline) -> list[dg.AssetSpec]:
@@ -16,8 +16,10 @@ def dbt_specs(outline: Pipeline) -> list[dg.AssetSpec]:
                 *(asset_key(outline, parent) for parent in node.parents),
                 *(asset_key(outline, "staged", source) for source in node.sources),
             ],
+            description=node.description + (node.sql and f"\n\n```sql\n{node.sql}\n```"),
+            metadata={"dagster/column_schema": _columns(node)} if node.columns else {},
             group_name=node.meta.get("layer", "trajectories"),
-            code_version=fingerprint(node.code),
+            code_version=node.checksum,
             kinds={"dbt", "duckdb"},
             skippable=True,
         )
@@ -25,16 +27,5 @@ def dbt_specs(outline: Pipeline) -> list[dg.AssetSpec]:
     ]
 
 
-def described_by_dbt(specs: list[dg.AssetSpec], outline: Pipeline) -> list[dg.AssetSpec]:
-    """With their SQL and columns. That loads much of dbt, and a run does not need it."""
-    from dagster_dbt import DagsterDbtTranslator
-
-    translator, nodes = DagsterDbtTranslator(), outline.transformation.project.manifest["nodes"]
-    named = {node["name"]: node for node in nodes.values()}
-    return [
-        spec.replace_attributes(
-            description=translator.get_description(named[spec.key.path[-1]]),
-            metadata=translator.get_metadata(named[spec.key.path[-1]]),
-        )
-        for spec in specs
-    ]
+def _columns(node: Node) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(name, "", about) for name, about in node.columns.items()])

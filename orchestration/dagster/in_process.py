@@ -15,7 +15,7 @@ def materialise(pipeline: Pipeline, models: list[str], steps: list[str]) -> None
     run = Run(pipeline, in_terminal=True)
     keys = [asset_key(pipeline, "staged", name) for name in pipeline.transformation.tables]
     keys += [asset_key(pipeline, name) for name in (*models, *steps)]
-    job = definitions(pipeline, lambda _: run, browsed=False).resolve_job_def(prefix_of(pipeline))
+    job = definitions(pipeline, lambda _: run).resolve_job_def(prefix_of(pipeline))
     with instance_in(prepare_dagster_home(pipeline.workspace)) as instance:
         result = job.execute_in_process(
             run_config=QUIET,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
@@ -20,7 +20,6 @@ from practica.study.file import load_study
 from practica.workspace import Workspace
 
 RETRY_SECONDS: list[float] = [5, 60]
-Result = TypeVar("Result")
 
 
 class RunError(Exception):
@@ -36,7 +35,7 @@ def _worth_retrying(_task: Any, _run: Any, state: Any) -> bool:
     return isinstance(state.result(raise_on_failure=False), PassingError)
 
 
-def _guarded(workspace: Workspace, work: Callable[[], Result]) -> Result:
+def _guarded[Result](workspace: Workspace, work: Callable[[], Result]) -> Result:
     try:
         return work()
     except Exception as error:

@@ -48,7 +48,7 @@ class History:
             runs = _runs_in(workspace.published / RECORD, self.folder)
         self.runs = runs
 
-    def before(self, delivery: str) -> "History":
+    def before(self, delivery: str) -> History:
         """Without the last runs, as far back as they read this delivery."""
         runs = list(self.runs)
         while runs and pd.read_parquet(runs[-1] / "runs.parquet")["delivery"][0] == delivery:

@@ -39,7 +39,7 @@ class Contents:
     key: str
 
     @classmethod
-    def of(cls, pipeline: Pipeline) -> "Contents":
+    def of(cls, pipeline: Pipeline) -> Contents:
         transformation, steps = pipeline.transformation, pipeline.current_steps()
         nodes, built = transformation.project.nodes, transformation.current_models()
         due = sorted(name for name, node in nodes.items() if node.meta.get("publish"))

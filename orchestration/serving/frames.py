@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path, PurePath
-from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +11,7 @@ from pyarrow import parquet
 from practica.errors import InputError
 from practica.transforms.files.numbers import as_text
 
-Frames: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
+type Frames = pd.DataFrame | Mapping[str, pd.DataFrame]
 
 
 def write_frames(frames: Frames, folder: Path) -> tuple[Path, dict[str, str]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from practica.orchestration.serving.stored_policy import StoredPolicy
 
 COLUMNS = ["patient_id", "action", "probability", "reason", "warning"]
 OUTSIDE = "the latest visit is outside the cohort"
-Data: TypeAlias = Path | str | Frames
+type Data = Path | str | Frames
 
 
 def recommend(folder: Path | str, data: Data, policy: str) -> pd.DataFrame:

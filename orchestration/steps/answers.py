@@ -44,7 +44,7 @@ def answer_files(
     return {TABLE: np.vstack(tables), INDEX: np.hstack(indices).reshape(len(versions), -1)}
 
 
-def answers_in(files: dict[str, Any]) -> "list[Shares | Moves]":
+def answers_in(files: dict[str, Any]) -> list[Shares | Moves]:
     """One for each version."""
     from practica.models.policies.moves import Moves
     from practica.models.policies.shares import Shares

@@ -114,7 +114,7 @@ def _steps(model: BehaviorSettings, shared: Shared, listed: bool) -> tuple[Step,
     return fitting, scoring
 
 
-def _assessment(store: FeatureStore) -> "Assessment":
+def _assessment(store: FeatureStore) -> Assessment:
     from practica.models.behavior.assessment import Assessment
     from practica.models.data.layout import Layout
 
@@ -157,7 +157,7 @@ def score_model(
     subgroups: dict[str, str],
     vital_signs: bool,
     min_cell_size: int,
-    names: "Names | None",
+    names: Names | None,
     recorded_settings: str,
 ) -> Working:
     """Without `names`, it only scores."""

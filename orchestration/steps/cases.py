@@ -35,7 +35,7 @@ class Cases:
     members: dict[str, Any]
     models: dict[str, Any]
 
-    def labels(self, names: "Names") -> pd.DataFrame:
+    def labels(self, names: Names) -> pd.DataFrame:
         labels = [("all", 0, "every decision")]
         for grouping, model in self.models.items():
             if model.explanation == "prototypes":

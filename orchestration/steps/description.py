@@ -38,7 +38,7 @@ def describe_cohort(
 
 
 def describe_evaluated(
-    store: FeatureStore, data: "Experience", episodes: pd.DataFrame, everyone: bool
+    store: FeatureStore, data: Experience, episodes: pd.DataFrame, everyone: bool
 ) -> dict[str, pd.DataFrame]:
     """`episodes` has each policy's weights, and a `gain` where it is supported."""
     first = data.episodes.layout.first[data.follow_up.episodes]

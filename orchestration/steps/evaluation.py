@@ -52,7 +52,7 @@ def evaluator_of(shared: Shared) -> Derived:
 
 def _evaluator(
     store: FeatureStore, q_model: str, min_ess: float, resamples: int, seed: int
-) -> "Evaluator":
+) -> Evaluator:
     from practica.models.policies.experiment import Evaluator
 
     return Evaluator(state_columns(store.catalogue, "history"), q_model, min_ess, resamples, seed)
@@ -133,8 +133,8 @@ def _look(history: History, tables: Tables, question: str, split: str) -> int:
 
 
 def estimate(
-    evaluator: "Evaluator",
-    data: "Experience | None",
+    evaluator: Evaluator,
+    data: Experience | None,
     store: FeatureStore,
     answers: dict[str, dict[str, Any]],
     adoption: dict[str, float],
@@ -227,7 +227,7 @@ def _nothing(note: str) -> Result:
     return Result(files={"policy_values.parquet": empty, "evaluation_notes.parquet": notes})
 
 
-def _per_episode(result: "Evaluation", first: Any) -> pd.DataFrame:
+def _per_episode(result: Evaluation, first: Any) -> pd.DataFrame:
     """Each episode's first `row`, its weight, its influence, and the gain that it stands for."""
     rows = result.episodes[result.episodes["policy"] != CURRENT_PRACTICE]
     rows = pd.concat([rows, result.late], ignore_index=True)
@@ -248,7 +248,7 @@ def label_estimates(
     subgroups: list[str],
     families: list[list[str]],
     cases: Cases,
-    names: "Names",
+    names: Names,
 ) -> Result:
     found = {
         name: named(table, policy=policies, reference=policies, subgroup=subgroups)

@@ -61,7 +61,7 @@ def _experience(
     contraindications: dict[str, str],
     outcomes: dict[str, str],
     min_cell_size: int,
-) -> "Experience":
+) -> Experience:
     """Every episode, with the whole history as its state."""
     from practica.models.data.episodes import Episodes
     from practica.models.endpoints.measured import Average, Value
@@ -90,7 +90,7 @@ def _experience(
     )
 
 
-def _development(data: "Experience", store: FeatureStore) -> "Experience":
+def _development(data: Experience, store: FeatureStore) -> Experience:
     return data.select(np.flatnonzero(store.development[data.episodes.layout.first]))
 
 
@@ -101,7 +101,7 @@ def outcome_columns(store: FeatureStore) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def _other_reward(name: str, sql: str, store: FeatureStore) -> "Floats":
+def _other_reward(name: str, sql: str, store: FeatureStore) -> Floats:
     known, following = outcome_columns(store), store.state("context").add_prefix(NEXT).columns
     values = evaluate_sql(sql, f"outcome '{name}'", known, "double").to_numpy(
         float, na_value=np.nan

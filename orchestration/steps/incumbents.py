@@ -62,7 +62,7 @@ def row_keys(store: FeatureStore) -> Any:
 
 def incumbent(
     last: dict[str, Any] | None, state: str, store: FeatureStore, frozen: bool
-) -> "Incumbent | None":
+) -> Incumbent | None:
     """None if the last model had other features or code, or if its data no longer stands.
 
     A row's key holds its features' values, so it tells whether their definitions still agree.

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 import pandas as pd
 
 from practica.names import SPARING
 
-Item = TypeVar("Item")
 
-
-def numbered(items: Iterable[Item]) -> dict[str, Item]:
+def numbered[Item](items: Iterable[Item]) -> dict[str, Item]:
     return {f"#{number}": item for number, item in enumerate(items, 1)}
 
 

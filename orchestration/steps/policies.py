@@ -94,13 +94,13 @@ def _deriving_step(name: str, policy: PolicySettings, toward: str | None, shared
 
 
 def derive_policy(
-    recipe: "Recipe",
+    recipe: Recipe,
     kind: str,
     gpu: bool,
     models: dict[str, dict[str, str]],
     toward: dict[str, Any] | None,
-    development: "Experience",
-    data: "Experience",
+    development: Experience,
+    data: Experience,
     store: FeatureStore,
 ) -> Working:
     from practica.models.saving import from_json, to_json
@@ -133,7 +133,7 @@ def describe_policy(
     toward: pd.DataFrame | None,
     contraindications: dict[str, str],
     split: list[float],
-    names: "Names",
+    names: Names,
 ) -> Result:
     from practica.models.policies.uniform import Constant
     from practica.models.saving import from_json, to_json
@@ -174,7 +174,7 @@ def describe_policy(
     return list_policy(json.dumps(definition, default=str), False, names)
 
 
-def list_policy(definition: str, pinned: bool, names: "Names") -> Result:
+def list_policy(definition: str, pinned: bool, names: Names) -> Result:
     from practica.models.saving import from_json
 
     settings = json.loads(definition)

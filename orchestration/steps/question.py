@@ -50,11 +50,11 @@ def question_step(shared: Shared) -> Step:
 
 
 def settle_question(
-    data: "Experience",
+    data: Experience,
     endpoint: Endpoint | None,
     reward: str | None,
     store: FeatureStore,
-    names: "Names",
+    names: Names,
     rules: dict[str, str],
     conditions: dict[str, str],
     outcomes: dict[str, str],

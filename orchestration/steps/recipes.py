@@ -57,7 +57,7 @@ def _recipe(
     models: list[str],
     by_stage: bool,
     store: FeatureStore,
-) -> "Recipe":
+) -> Recipe:
     from practica.models.policies.recipe import Recipe
 
     if settings.soften * len(store.actions) > 1:

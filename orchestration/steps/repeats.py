@@ -65,7 +65,7 @@ def repeat_steps(shared: Shared) -> list[Step]:
     ]
 
 
-def _experiment(models: list[Any], store: FeatureStore, **others: Any) -> "Experiment":
+def _experiment(models: list[Any], store: FeatureStore, **others: Any) -> Experiment:
     from practica.models.policies.experiment import Experiment
 
     if store.patient.max() < 1:
@@ -77,7 +77,7 @@ def _experiment(models: list[Any], store: FeatureStore, **others: Any) -> "Exper
     return Experiment(behavior=behavior, **others)
 
 
-def repeat_study(experiment: "Experiment", repeats: int, workers: Workers, kept: Path) -> Result:
+def repeat_study(experiment: Experiment, repeats: int, workers: Workers, kept: Path) -> Result:
     from practica.models.learners.progress import counted
     from practica.models.saving import from_json, to_json
 

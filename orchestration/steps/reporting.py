@@ -63,7 +63,7 @@ def write_report(
     results: dict[str, list[pd.DataFrame | None]],
     built: Tables,
     store: FeatureStore,
-    data: "Experience | None",
+    data: Experience | None,
     episodes: pd.DataFrame | None,
     courses: list[pd.DataFrame | None],
     places: list[pd.DataFrame | None],

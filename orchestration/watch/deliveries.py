@@ -28,7 +28,7 @@ def arrival_signature(study: Study) -> str | None:
         plan = plan_source(study.extraction)
         files = {str(file): file_signature(file) for file in files_on_disk(plan)}
         return server_state(plan) or fingerprint(files)
-    except (OSError, PracticaError):
+    except OSError, PracticaError:
         return None
 
 
@@ -40,7 +40,7 @@ class Arrival:
     since: float = 0
     handled: bool = False
 
-    def seeing(self, signature: str | None) -> "Arrival":
+    def seeing(self, signature: str | None) -> Arrival:
         return self if signature == self.signature else Arrival(signature, time.time())
 
     def has_settled(self, seconds: float) -> bool:
@@ -55,7 +55,7 @@ class Newest:
     time: str
 
     @classmethod
-    def of(cls, study: Study, transformation: Transformation) -> "Newest":
+    def of(cls, study: Study, transformation: Transformation) -> Newest:
         newest = transformation.query(
             "select max(calendar_time) from decisions where calendar_time < current_date + 2"
         ).iloc[0, 0]

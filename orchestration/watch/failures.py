@@ -33,7 +33,7 @@ class Failure:
     may_pass: bool
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
+    def of(cls, error: BaseException) -> Failure:
         # A damaged archive is an OSError too, but only the system's own have a number.
         system = next(
             (e for e in (error, error.__cause__) if isinstance(e, OSError) and e.errno), None

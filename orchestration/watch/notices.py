@@ -35,9 +35,7 @@ class Notice:
     alerts: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls, study: Study, event: Event, lines: list[str], alerts: Sequence[Any] = ()
-    ) -> "Notice":
+    def of(cls, study: Study, event: Event, lines: list[str], alerts: Sequence[Any] = ()) -> Notice:
         return cls(stamp(datetime.now(UTC)), event, lines, bool(study.webhook), list(alerts))
 
     def write(self, file: Path) -> None:
@@ -86,7 +84,7 @@ class Notices:
                     problem = f"answered {error.code}"
                     if error.code not in REFUSALS:
                         break
-                except (OSError, HTTPException, ValueError):
+                except OSError, HTTPException, ValueError:
                     # The error's own text may hold the address, which is often a secret.
                     problem = "could not be reached"
                     break

@@ -15,7 +15,7 @@ class RareNames:
     """How a model names such a category, or the feature that counts such a treatment."""
 
     @classmethod
-    def of(cls, store: FeatureStore, names: Names, least: int) -> "RareNames":
+    def of(cls, store: FeatureStore, names: Names, least: int) -> RareNames:
         def rare(labels: pd.Series) -> list[str]:
             sizes = pd.Series(store.patient).groupby(labels).nunique()
             return list(sizes.index[sizes < least])

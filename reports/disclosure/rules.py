@@ -31,7 +31,10 @@ def common_parts(table: pd.DataFrame, rounding: Rounding, whole: list[str]) -> p
 
 
 def _coarse(table: pd.DataFrame, rounding: Rounding, *shares: str) -> pd.DataFrame:
-    coarse = {name: list(map(rounding.coarse, table[name], table["patients"])) for name in shares}
+    coarse = {
+        name: list(map(rounding.coarse, table[name], table["patients"], strict=True))
+        for name in shares
+    }
     return table.assign(**coarse)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import wraps
 from math import ceil
 from textwrap import fill
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -17,7 +17,6 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-Arguments = ParamSpec("Arguments")
 Colours = Mapping[str, str]
 
 WIDTH = 7.0  # Inches: the two columns of a journal.
@@ -73,7 +72,7 @@ class Drawing:
         return text[text.index("<svg") :].replace("'DejaVu Sans'", "system-ui")
 
 
-def drawn(draw: Callable[Arguments, Any]) -> Callable[Arguments, Drawing]:
+def drawn[**Arguments](draw: Callable[Arguments, Any]) -> Callable[Arguments, Drawing]:
     """Turns a function that returns a figure's axes into one that returns its `Drawing`."""
 
     @wraps(draw)

@@ -23,7 +23,7 @@ class Codes:
 
     column: str
     codes: Collection[int]
-    also: "tuple[Extract, str] | None" = None
+    also: tuple[Extract, str] | None = None
     """An earlier extract and its column, whose values are wanted as well."""
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Inspection:
     """While one is open, a cell that cannot be read is noted and taken as missing."""
 
-    tables: list["SourceTable"] = field(default_factory=list)
+    tables: list[SourceTable] = field(default_factory=list)
     remarks: dict[str, None] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     """Each message, and the column that it concerns."""

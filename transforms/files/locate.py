@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
-from typing import TypeVar
 
 from practica.errors import InputError, suggest
 from practica.transforms.files.inspection import remark
@@ -24,7 +23,6 @@ NOT_DATA = re.compile(
     r"|(readme|licen[sc]e|sha\d+sums|changelog)(\.\w+)?|.*\.ya?ml"
 )
 MOST_NAMED = 10
-Part = TypeVar("Part", bound=PurePath)
 
 
 def table_name(path: PurePath) -> str | None:
@@ -45,7 +43,7 @@ def table_files(path: Path) -> list[Path]:
     raise InputError(f"There is no file or folder {path}. Check source.path, or give --data.")
 
 
-def table_parts(place: str, files: Iterable[Part]) -> list[Part]:
+def table_parts[Part: PurePath](place: str, files: Iterable[Part]) -> list[Part]:
     """The tables among the files of a folder or archive, which are given relative to it."""
     listed = sorted(file for file in files if not any(map(NOT_DATA.fullmatch, file.parts)))
     parts = [file for file in listed if table_name(file) is not None]

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from practica.models.data.arrays import Floats
 from practica.models.evaluation.bootstrap import Bootstrap
 from practica.models.evaluation.residuals import Residuals
 from practica.models.evaluation.weights import Weights
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Evidence:
     fitted: Floats | None = None
     results: dict[Any, Any] = field(default_factory=dict, repr=False)
 
-    def shared(self, compute: Callable[["Evidence"], Result]) -> Result:
+    def shared[Result](self, compute: Callable[["Evidence"], Result]) -> Result:
         """`compute(self)`, worked out once for all the estimators that ask for it."""
         if compute not in self.results:
             self.results[compute] = compute(self)

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from threading import Lock
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from practica.models.learners.devices import chosen_device
 
-Network = TypeVar("Network", bound=nn.Module)
 _seeding = Lock()
 # Weights times rows in one step. Below this, a GPU spends longer starting its kernels than one
 # core takes to do the sums.
@@ -23,7 +21,7 @@ def device_for(name: str | None, products: float) -> torch.device:
     )
 
 
-def seeded(build: Callable[[], Network], seed: int) -> Network:
+def seeded[Network: nn.Module](build: Callable[[], Network], seed: int) -> Network:
     """A network whose first weights depend on `seed` alone, whatever other threads do."""
     with _seeding, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
