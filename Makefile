@@ -6,7 +6,8 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python \
 	$(if $(PIP_FIND_LINKS),--find-links "$(PIP_FIND_LINKS)")
 RELEASE := .release/$(BIN)/practica
 LAYERS := transforms features models reports orchestration
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# A third process keeps two cores busy while tests wait for servers.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test quick lint wheel bench install pins
 

@@ -8,7 +8,7 @@ from practica.console import NO_TELEMETRY, collect_rarely
 os.environ.update(NO_TELEMETRY)
 collect_rarely()
 
-# Longest first, so that neither process is left with a long file at the end.
+# Longest first, so that no process is left with a long file at the end.
 LONGEST = ["settings", "schedules", "examples", "deliveries", "first_use", "crashes", "servers"]
 LONGEST += ["source_settings", "guides", "omop", "report", "follow_up", "release", "workers"]
 

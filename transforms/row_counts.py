@@ -36,7 +36,10 @@ def count_rows(
         if "source_table" in rows.columns:
             parts = rows.aggregate(f"source_table, source_name, source_part, {counts}")
             each = parts.aggregate("min(source_table), source_name, max(rows), max(unplaced)")
-            found = [(file, f"{table.name}/{n}", *more) for file, n, *more in each.fetchall()]
+            found = [
+                (file, f"{table.name}/{name}", n, lost) for file, name, n, lost in each.fetchall()
+            ]
         else:
-            found = [(table.files[0].name, table.name, *rows.aggregate(counts).fetchall()[0])]
+            ((n, lost),) = rows.aggregate(counts).fetchall()
+            found = [(table.files[0].name, table.name, n, lost)]
     return [dict(zip(columns, row, strict=True)) for row in sorted(found)]

@@ -55,7 +55,7 @@ class CalibratedTree(TreeModel):
         impurity = 1 - float((counts.mean(axis=0) ** 2).sum())
 
         def grow(share: float, weight: Floats) -> tuple[Tree, Ints]:
-            least = max(self.min_leaf, share * weight.sum())
+            least = max(self.min_leaf, share * float(weight.sum()))
             sums = counts * weight[:, None]
             tree, _ = grow_tree(
                 binned, sums, weight, max(DEPTHS), least, features=common, alpha=alpha

@@ -37,9 +37,9 @@ def check_hidden_deaths(episodes: Episodes, follow_up: FollowUp) -> None:
     unsure[follow_up.layout.last] = hidden * untimed
 
     def shift_and_variance(rows: Bools) -> Floats:
-        n, deaths = max(rows.sum(), 1), follow_up.fatal[rows].sum()
-        shift = deaths / max(n - unsure[rows].sum(), 1) - deaths / n
-        return np.array([shift, deaths * (n - deaths) / float(n) ** 3])
+        n, deaths = max(int(rows.sum()), 1), int(follow_up.fatal[rows].sum())
+        shift = deaths / max(n - float(unsure[rows].sum()), 1) - deaths / n
+        return np.array([shift, deaths * (n - deaths) / n**3])
 
     shift, variance = shift_and_variance(np.ones(len(action), bool))
     matters = abs(shift) > MAX_RATE_SHIFT * np.sqrt(variance)

@@ -41,7 +41,7 @@ def _changes_with(clock: Clock, episodes: Episodes, follow_up: FollowUp) -> bool
         for when in shapes:
             terms = np.bincount(patient, when * use)
             # A rare action may miss a period by chance, which its own terms would not show.
-            error = max(np.linalg.norm(terms), np.linalg.norm(when) * use.std())
+            error = np.maximum(np.linalg.norm(terms), np.linalg.norm(when) * use.std())
             if abs(terms.sum()) > MIN_Z * error:
                 return True
     return False

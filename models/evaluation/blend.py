@@ -95,7 +95,7 @@ def fit_blend(states: States, present: Ints, loss: CrossEntropy) -> Blend:
     linear, logistic = _logistic(states, present, loss.seen, everything)
     binned, trees = states.binned.of_rows(present), BoostedTrees()
     boosted = softmax(trees.fit(binned, loss, linear, 0), axis=1)[loss.cells]
-    least, features = max(10, loss.weight.sum() / 2000), _leading(states, logistic, trees)
+    least, features = max(10, float(loss.weight.sum()) / 2000), _leading(states, logistic, trees)
     tree, _ = grow_tree(binned, loss.seen, loss.weight, 20, least, features=features)
     leaves = tree.leaves(states.matrix)[present]
     seen, counts = tree.totals(leaves, loss.seen), loss.held_out[loss.cells]

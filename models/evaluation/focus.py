@@ -38,8 +38,8 @@ def focus(
             yield (_choice(one) != _choice(other)) * 1.0
 
     for changed in changes():
-        if total := changed.sum():
-            typical = changed @ changed / total
+        if total := float(changed.sum()):
+            typical = float(changed @ changed) / total
             share = learning_share(total / max(typical, RARE_CHANGE))
             np.maximum(wanted, share * np.minimum(changed / typical, 1), out=wanted)
     return wanted

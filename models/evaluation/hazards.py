@@ -150,7 +150,7 @@ def window_censoring(
     )
     ratio[last[fatal]] = np.exp((relative * baseline(stop))[fatal].clip(max=50))
     weight = followed * histories.weight
-    ratio[left] -= min(weight @ (ratio - 1) / weight[left].sum(), MAX_HIDDEN_DEATHS)
+    ratio[left] -= np.minimum(weight @ (ratio - 1) / weight[left].sum(), MAX_HIDDEN_DEATHS)
     return ratio
 
 

@@ -84,7 +84,7 @@ def markov_estimates(
         marginal = _Marginal(part.target, part.residuals, {}, arriving=arriving[rows])
         estimates = Estimates(usual.practice, marginal, usual.boot, needed)
         found = Comparison(estimates, usual, min_ess, results[acting[k]].comparisons)
-        ess = min(found.diagnostics.ess, estimates.weights.stage_ess().min())
+        ess = min(found.diagnostics.ess, float(estimates.weights.stage_ess().min()))
         # Marginal weights do not compound, so each stage's variance is judged by itself.
         expected = found.diagnostics.expected_ess * estimates.weights.layout.n_stages
         gated = replace(found.diagnostics, ess=ess, expected_ess=expected)

@@ -64,7 +64,7 @@ def mortality(
         )
         worth = follow_up.scale.death
         if np.isnan(worth) and not is_mortality:
-            worth = follow_up.reward[fatal].sum() / dead_for.sum()
+            worth = float(follow_up.reward[fatal].sum() / dead_for.sum())
         for name, own in results.items():
             died = deaths[name]
             turning, even = (

@@ -50,7 +50,7 @@ def patients_needed(
     if found.shortfall:
         needed = _rounded(patients * max(FACTORS[first], 1.2), 2)
         return _answer(needed, f"About {needed:,.0f} patients like these are needed to judge it.")
-    gain = gain or _rounded(DEFAULT_GAIN * found.returns.std(), 1)
+    gain = gain or _rounded(DEFAULT_GAIN * float(found.returns.std()), 1)
     if not gain:
         return _answer(np.nan, None)
     errors = found.uncertainty.quantile(found.comparisons) + ndtri(POWER)

@@ -95,7 +95,7 @@ class _Fold:
         squares, count = (layout.stage_total(v * self.training) for v in (centred**2, 1.0))
         varies = squares > ROUNDING * (goal @ goal)
         self.level += mean
-        self.overall = squares[varies].sum() / max(count[varies].sum(), 1)
+        self.overall = squares[varies].sum() / np.maximum(count[varies].sum(), 1)
         self.spread = varies * np.sqrt((squares + PRIOR_ROWS * self.overall) / (count + PRIOR_ROWS))
         usable = self.training & varies[layout.stage]
         return np.asarray(centred / np.where(usable, self.spread[layout.stage], np.nan))

@@ -109,7 +109,7 @@ def fit_practice(
     size = None if episodes.weight is None else episodes.weight[follow_up.episodes]
     weight = np.ones(len(rows)) if size is None else size[layout.episode]
     # Unequal sampling weights make a study smaller than its rows.
-    least = learning_share(weight.sum() ** 2 / (weight @ weight)) if size is not None else 0
+    least = learning_share(float(weight.sum() ** 2 / (weight @ weight))) if size is not None else 0
     wanted = np.maximum(np.full(len(rows), least, np.float32), wanted)
     known = np.full(len(rows), np.nan) if known is None else known[rows]
     # Whoever left at a decision was never randomised there, whatever the row says.

@@ -61,7 +61,7 @@ class WeightedValue:
 
         def dual(scaled: Floats, smoothing: float) -> tuple[float, Floats]:
             worth, mean_weights = response(scaled * scale, smoothing * scale)
-            return worth.mean() / scale + scaled[self.live].sum(), self.live - mean_weights
+            return float(worth.mean() / scale + scaled[self.live].sum()), self.live - mean_weights
 
         # The dual has kinks, at which L-BFGS stalls. Smoothed versions lead it to the minimum.
         best = sign * self.layout.stage_total(self.score) / count / scale
@@ -158,7 +158,8 @@ def _tilted_weights(
     `tilt` comes as each row's factor, and is left as their running product.
     """
     live, ended = np.zeros(len(counts)), np.zeros(len(counts))
-    before, over = np.ones(len(ending)), 0.0
+    before: Floats = np.ones(len(ending))
+    over = 0.0
     for stage in range(len(counts)):
         rows, total = slice(starts[stage], starts[stage] + counts[stage]), 0.0
         weights, tilts = weight[rows], tilt[rows]

@@ -111,8 +111,8 @@ class TargetModels(FittedModels):
         return Shares.giving(np.where(to == action, -1, to), moves.to.shape[1]) * moves.share
 
     def _moved(self, found: Candidate, moves: Moves) -> Moved:
-        fields = vars(found) | {"target": self._as_often(moves)}
-        return Moved(**fields, kept=1 - found.target.total())
+        kept = 1 - found.target.total()
+        return Moved(self._as_often(moves), found.residuals, found.fitted, kept=kept)
 
     def _as_often(self, moves: Moves) -> Shares:
         practice = self.practice

@@ -18,7 +18,7 @@ def log(values: Floats) -> Floats:
         return np.asarray(np.log(values))
 
 
-def finite(log_scale: Floats) -> Floats:
+def finite(log_scale: Floats | np.floating) -> Floats:
     """A scale that is safe to subtract: 0 where there is no weight at all."""
     return np.where(np.isfinite(log_scale), log_scale, 0)
 

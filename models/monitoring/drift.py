@@ -41,7 +41,7 @@ class Shift:
 
     def significant(self, alpha: float) -> Bools:
         """`alpha` is shared among the columns."""
-        level = alpha / 2 / max(self.assessed.sum(), 1)
+        level = alpha / 2 / max(int(self.assessed.sum()), 1)
         critical = -stdtrit(np.maximum(self.patients - 1, 1), level)
         return np.asarray(self.assessed & (self.z > critical))
 

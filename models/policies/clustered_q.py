@@ -143,7 +143,7 @@ class ClusteredQ(Greedy):
             # Centred, so that discounting makes a later end look neither better nor worse.
             layout, returns = follow_up.layout, follow_up.returns
             seen = follow_up.observed[layout.last]
-            centred = returns - returns[seen].sum() / max(seen.sum(), 1)
+            centred = returns - returns[seen].sum() / max(int(seen.sum()), 1)
             reward = np.where(layout.is_last, centred[layout.episode], 0)
             return follow_up, reward, self.discount or TERMINAL_DISCOUNT
         discount = TERMINAL_DISCOUNT if follow_up.terminal else 1 - 1 / follow_up.horizon

@@ -112,7 +112,8 @@ class DeepQ(Greedy):
         )
         with torch.no_grad():
             output = Stack([w[None] for w in self.weights_]).double()(features[None])[0]
-            return self._choices(output, allowed).nan_to_num(neginf=np.nan).numpy() * self.scale_
+        choices = self._choices(output, allowed).nan_to_num(neginf=np.nan)
+        return np.asarray(choices.numpy() * self.scale_)
 
     scaling_: Scaling
     known_: Bools

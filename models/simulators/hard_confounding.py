@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from practica.models.data.arrays import Bools, Floats
+from practica.models.data.arrays import Bools, Floats, Ints
 from practica.models.data.episodes import Episodes
 
 World = Callable[[int, np.random.Generator], Episodes]
 
 
 def _episodes(
-    features: Floats, severity: Floats, rng: np.random.Generator, barred: Bools | None = None
+    features: Floats, severity: Floats | Ints, rng: np.random.Generator, barred: Bools | None = None
 ) -> Episodes:
     """Sicker patients get the drug more and do worse. It is inert, unless some are `barred`."""
     severity = (severity - severity.mean()) / severity.std()

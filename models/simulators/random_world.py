@@ -52,7 +52,7 @@ class RandomWorld(Simulator):
         recorded = self._recorded(self._fresh(PILOT_PATIENTS, rng))
         self.shape_names = [str(name) for name in rng.choice(SHAPES, rng.integers(2, 6))]
         kinds = [*self.shape_names, rng.choice(SHAPES), rng.choice(["line", "step", "rule"])]
-        self.shapes = [random_shape(kind, self._normal(recorded), recorded, rng) for kind in kinds]
+        self.shapes = [random_shape(str(k), self._normal(recorded), recorded, rng) for k in kinds]
 
     def _draw_prescribing(self, rng: np.random.Generator) -> None:
         """The last two shapes drive only the reward, and only who gains."""
@@ -87,7 +87,7 @@ class RandomWorld(Simulator):
     def _normal(self, recorded: Floats) -> Floats:
         choices = [np.log(recorded.clip(1e-9) / 10) / self.skew, 2 * recorded - 1]
         kinds = [self.kinds == "lab", self.kinds == "flag"]
-        return np.select(kinds, choices, (recorded - 80) / 10)
+        return np.asarray(np.select(kinds, choices, (recorded - 80) / 10))
 
     def _shaped(self, patients: pd.DataFrame) -> Floats:
         recorded = patients[list(self.covariates)].to_numpy()

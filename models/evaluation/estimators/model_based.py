@@ -50,7 +50,7 @@ def _solve(
         goal = np.repeat(follow_up.reward[rows, None], len(targets), axis=1)
         goal[~layout.is_last[rows]] += pooled
         # An unseen pair takes its cluster's mean, and an unseen cluster the stage's.
-        overall = np.tile(goal[seen].sum(axis=0) / max(seen.sum(), 1), (len(present), 1))
+        overall = np.tile(goal[seen].sum(axis=0) / max(int(seen.sum()), 1), (len(present), 1))
         by_cluster = _means(member[seen], goal[seen], overall)
         pair = member * data.n_actions + action
         q = _means(pair[seen], goal[seen], np.repeat(by_cluster, data.n_actions, axis=0))

@@ -49,7 +49,9 @@ class Growth:
     def path(self, max_clauses: int) -> list[Rules]:
         """Ever longer lists, each the last with a clause put at its top or its bottom."""
         if self.tolerance:
-            return self._peeled(max_clauses, self.tolerance * self.regret / max(self.rows.sum(), 1))
+            return self._peeled(
+                max_clauses, self.tolerance * self.regret / max(int(self.rows.sum()), 1)
+            )
         path = [self.start]
         while len(path) <= max_clauses:
             last = path[-1]
