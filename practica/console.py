@@ -43,7 +43,13 @@ def announce(message: str) -> None:
 def collect_rarely() -> None:
     """The libraries make millions of lasting objects, which Python would keep looking through."""
     gc.set_threshold(100_000, 20, 100)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    # torch's GPU build loads Triton, which would list all that was left as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def keep_private() -> None:

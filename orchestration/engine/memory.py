@@ -16,6 +16,9 @@ THREADS_IN_USE = 8  # No step has more large pieces than this at once.
 PER_LEARNED_CELL = 12  # The bytes for each feature of a decision that a model learns from.
 # A process that holds so much runs one job at a time. That job's pieces still fill the cores.
 CROWDED = 1.2 * GB
+GROWTH = 0.1 * GB  # Less is not worth a search for unused objects.
+
+_least_held = 0  # Since the last such search.
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,19 @@ def _machine_limit() -> int:
     return int(min(limit for limit in limits if limit > 0))
 
 
+def _held() -> int:
+    return int(psutil.Process().memory_info().rss)
+
+
 def is_crowded() -> bool:
-    return bool(psutil.Process().memory_info().rss > CROWDED)
+    return _held() > CROWDED
+
+
+def has_grown() -> bool:
+    """Since `give_back` last looked for cycles. A notebook may be crowded from the start."""
+    global _least_held
+    _least_held = min(_least_held, held := _held())
+    return held > _least_held + GROWTH
 
 
 def give_back(cycles: bool = False) -> None:
@@ -76,8 +90,10 @@ def give_back(cycles: bool = False) -> None:
 
     Looking for `cycles` of unused objects too takes a few tenths of a second.
     """
+    global _least_held
     if is_crowded():
         if cycles:
             gc.collect()
+            _least_held = _held()
         for pool in (pa.system_memory_pool(), pa.default_memory_pool()):
             pool.release_unused()

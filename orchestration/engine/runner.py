@@ -25,7 +25,7 @@ from practica.orchestration.engine.inputs import (
     inputs_in,
     replaced,
 )
-from practica.orchestration.engine.memory import give_back
+from practica.orchestration.engine.memory import give_back, has_grown
 from practica.orchestration.engine.step import Result, Step, Working
 from practica.orchestration.engine.workers import Workers
 from practica.study.kind_settings import KindSettings
@@ -126,9 +126,10 @@ class Runner:
     def _forget_unneeded(self) -> None:
         """A shared value may be as large as the data. Should it be wanted again, it is remade."""
         waiting = (self.steps[name] for name in self.wanted if name not in self._results)
+        before = len(self._made)
         if needed := {id(one) for step in waiting for one in inputs_in(step.arguments)}:
             self._made = {key: value for key, value in self._made.items() if key in needed}
-        give_back(cycles=True)
+        give_back(cycles=len(self._made) < before or has_grown())
 
     def _is_ready(self, name: str) -> bool:
         built = set(self.tables_read(name)) <= self.transformation.current_models()

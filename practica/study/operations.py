@@ -30,7 +30,7 @@ class Workers(Settings):
     tls: Tls | None = None
     """Needed for any scheduler that is not on this machine."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$")] = "auto"
-    """Where networks train: `cpu`, `cuda`, `cuda:1`, or with `auto` a GPU if there is one."""
+    """Where networks train: `cpu`, `cuda`, `cuda:1`, or with `auto` a GPU for the large ones."""
     memory_gb: Annotated[float, Field(gt=0)] | None = None
     """A study that is expected to need more is refused. By default, what the machine has."""
 

@@ -83,6 +83,7 @@ def test_by_default_only_large_or_many_networks_go_to_the_gpu(monkeypatch):
         return lambda: DeepQ("dqn", 50).fit_together([data] * count, range(count))
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)
     assert list(map(on_gpu, [network(None), policies(1)])) == [False, False]
     assert list(map(on_gpu, [network(512), policies(12)])) == [True, True]
 

@@ -138,7 +138,7 @@ def test_the_lasso_is_scikit_learns_with_rescaled_features_and_original_units():
     )
     np.testing.assert_allclose(ours.coef_[0], theirs.coef_ / stretch, rtol=1e-3, atol=1e-7)
     np.testing.assert_allclose(ours.predict(x), theirs.predict(design), atol=1e-3)
-    logistic = LogisticRegression(C=1 / 16, l1_ratio=1, solver="saga", tol=1e-7, max_iter=5000).fit(
+    logistic = LogisticRegression(alpha=16, l1_ratio=1, solver="saga", tol=1e-7, max_iter=5000).fit(
         design, signal > 0
     )
     ours = models.MALassoClassifier(0.2, 0.02).fit(x, signal > 0)

@@ -15,6 +15,7 @@ from practica.features import rows
 from practica.features.checks import run_checks
 from practica.features.expectations import Expectation
 from practica.features.rules import holds
+from practica.orchestration.engine import memory
 from practica.orchestration.engine.memory import Size, require_room
 from practica.orchestration.run import run_study
 from practica.orchestration.steps.incumbents import row_keys
@@ -78,6 +79,17 @@ def test_packing_a_large_study_changes_no_value_and_no_rule(monkeypatch):
         for history in (states, states.astype({"x__since": float}))
     )
     assert packed.tolist() == plain.tolist()
+
+
+def test_a_crowded_process_looks_for_cycles_again_only_once_it_has_grown(monkeypatch):
+    searched = []
+    monkeypatch.setattr(memory, "_least_held", 0)
+    for gigabytes in (1, 3, 3, 3.05, 3.2, 2, 2.05, 2.2):
+        with monkeypatch.context() as patch:
+            patch.setattr(memory, "_held", lambda held=gigabytes: held * memory.GB)
+            patch.setattr(gc, "collect", lambda held=gigabytes: searched.append(held))
+            memory.give_back(cycles=memory.has_grown())
+    assert searched == [3, 3.2, 2.2]
 
 
 @pytest.mark.slow
