@@ -51,7 +51,7 @@ class Transformation:
     def _reading_code(self) -> str:
         source = code_of(file_of(type(self.request.source)))
         # pandas imports the reader of workbooks, so no line of ours names it.
-        return fingerprint(source, folder_code("practica.transforms", "openpyxl"))
+        return fingerprint(source, folder_code("practica.transforms", "python-calamine"))
 
     @cached_property
     def _snapshot(self) -> dict[TableFile, str]:

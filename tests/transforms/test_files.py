@@ -164,6 +164,17 @@ def test_symbols_are_not_taken_for_noise(tmp_path, encoding, label):
     assert table(saved(tmp_path, content.encode(encoding))).labels("drug")[0] == label
 
 
+def test_a_workbooks_errors_are_missing_and_a_date_that_excel_cannot_show_is_refused(tmp_path):
+    dates = pd.to_datetime(["2020-01-05", "1890-01-05", "2020-02-05"])
+    cells = {"id": [1, 2, 3], "score": [1.5, "#DIV/0!", "#N/A"], "visit_date": dates}
+    pd.DataFrame(cells).to_excel(tmp_path / "v.xlsx")
+    np.testing.assert_array_equal(
+        table(tmp_path / "v.xlsx").numbers("score"), [1.5, np.nan, np.nan]
+    )
+    with pytest.raises(InputError, match="row 3"):
+        table(tmp_path / "v.xlsx").times("visit_date")
+
+
 def test_a_workbooks_numbers_keep_their_value_beside_typed_ones(tmp_path):
     pd.DataFrame({"id": [1, 2], "score": [1.125, "0,9"]}).to_excel(tmp_path / "v.xlsx")
     assert list(table(tmp_path / "v.xlsx").numbers("score")) == [1.125, 0.9]

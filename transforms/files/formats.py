@@ -11,12 +11,12 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, islice
 from pathlib import Path, PurePath, PurePosixPath
-from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
+from python_calamine import CalamineError
 
 from practica.errors import InputError
 from practica.transforms.databases.extract import Extract, TableFile
@@ -54,7 +54,7 @@ def read_cells(path: TableFile, wanted: Collection[str], settings: FileSettings)
             f"Some text in {path} is not {getattr(error, 'encoding', 'readable')}. Name its "
             "encoding with source.encoding, such as cp1252."
         ) from error
-    except (*UNREADABLE, lzma.LZMAError, ParseError) as error:
+    except (*UNREADABLE, lzma.LZMAError, CalamineError) as error:
         raise InputError(f"Cannot read {path}; it may be damaged or cut short: {error}") from error
 
 

@@ -17,7 +17,7 @@ def read_workbook(
     name: str, content: bytes, wanted: Collection[str], settings: FileSettings
 ) -> Cells:
     book = pd.read_excel(
-        io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
     sheet = settings.sheet
     if sheet is not None and sheet not in book:
