@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 import joblib
 import pytest
@@ -16,6 +17,16 @@ LONGEST += ["source_settings", "guides", "omop", "report", "follow_up", "release
 def pytest_collection_modifyitems(items):
     place = {f"test_{name}": number for number, name in enumerate(LONGEST)}
     items.sort(key=lambda item: place.get(item.path.stem, len(place)))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def dbt_does_not_search_the_stack():
+    """To label a log line, dbt looks for each frame in every module: a second for each build."""
+    with pytest.MonkeyPatch.context() as patch:
+        if find_spec("dbt_common"):  # A bare GPU machine has none.
+            source = "dbt_common.behavior_flags.BehaviorFlagRendered._default_source"
+            patch.setattr(source, staticmethod(lambda: "dbt"))
+        yield
 
 
 @pytest.fixture(scope="session")
