@@ -50,7 +50,6 @@ class Transformation:
     @cached_property
     def _reading_code(self) -> str:
         source = code_of(file_of(type(self.request.source)))
-        # pandas imports the reader of workbooks, so no line of ours names it.
         return fingerprint(source, folder_code("practica.transforms", "python-calamine"))
 
     @cached_property
